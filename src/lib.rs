@@ -1,0 +1,14 @@
+//! What the runtime and `rtsan-run` share.
+//!
+//! The runtime writes a [`record::Record`] of raw addresses to a [`channel::Channel`]. Whoever
+//! reads it, the violating thread itself or `rtsan-run`, resolves it to a [`finding::Finding`],
+//! matches the suppressions and renders the report.
+
+#![deny(unsafe_code)]
+
+pub mod channel;
+pub mod finding;
+pub mod hash;
+pub mod kind;
+pub mod record;
+pub mod status;

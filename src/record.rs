@@ -1,0 +1,176 @@
+//! What a checked process writes to the channel: raw addresses and bytes, never resolved text.
+//!
+//! A record is immutable. What changes later, such as how often a violation recurs, is in the
+//! counters of its [`Entry`](crate::channel::Entry).
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::channel::EntryId;
+use crate::kind::Kind;
+
+/// Deeper stacks keep their innermost frames.
+pub const MAX_FRAMES: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Record<'a> {
+    /// The first entry under `rtsan-run`: its flags, in the syntax of `RTSAN_OPTIONS`.
+    Flags(&'a str),
+    #[serde(borrow)]
+    Process(Process<'a>),
+    Module(Module<'a>),
+    Context(Context<'a>),
+    Violation(Violation<'a>),
+    Notice(Notice<'a>),
+}
+
+/// A program image with the runtime in it, written before its first context.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process<'a> {
+    pub pid: u32,
+    /// The working folder at start-up, against which paths in the options are resolved.
+    pub folder: &'a [u8],
+    /// What the program's `__rtsan_default_options` returned.
+    pub default_options: &'a [u8],
+    /// The process's own `RTSAN_OPTIONS`.
+    pub options: &'a [u8],
+    /// What the program's `__rtsan_default_suppressions` returned.
+    pub default_suppressions: &'a [u8],
+}
+
+/// An executable or library as it was loaded. It may be unloaded by the time this is read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Module<'a> {
+    /// Absolute, except for the vDSO.
+    pub path: &'a [u8],
+    /// What the loader added to the file's addresses.
+    pub bias: u64,
+    /// Empty if the module has none.
+    pub build_id: &'a [u8],
+    /// Stands in for a missing build id.
+    pub stamp: Option<FileStamp>,
+}
+
+/// Tells a file from a later one at the same path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileStamp {
+    pub size: u64,
+    pub modified_ns: i64,
+}
+
+impl From<&std::fs::Metadata> for FileStamp {
+    fn from(file: &std::fs::Metadata) -> Self {
+        use std::os::unix::fs::MetadataExt;
+        let modified_ns = file.mtime().wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec());
+        Self { size: file.size(), modified_ns }
+    }
+}
+
+/// An address inside an instruction, so ready for lookup: return addresses are already less one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Location {
+    /// A [`Module`] entry, or none for generated code.
+    pub module: Option<EntryId>,
+    /// The address in the module's file, or in memory if there is no module.
+    pub offset: u64,
+}
+
+/// Code that must not block. Each process, and each load of a plugin, may write an equal one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Context<'a> {
+    /// How we know that it is real-time: [`Context::ANNOTATED`], or a name such as `JACK`.
+    pub api: &'a str,
+    /// The client, plugin, function or thread. If empty, the function at `code` names it.
+    pub name: &'a [u8],
+    /// An address in the callback, which tells the file that it came from.
+    pub code: Location,
+}
+
+impl Context<'_> {
+    pub const ANNOTATED: &'static str = "annotated";
+
+    /// The thread that may count in `OWNER_CALLS`, which thus needs no atomic instruction.
+    pub const OWNER: usize = 0;
+    pub const OWNER_CALLS: usize = 1;
+    /// Calls on every other thread.
+    pub const OTHER_CALLS: usize = 2;
+    /// Calls of kind `wake` that were only counted.
+    pub const WAKES: usize = 3;
+    pub const COUNTERS: usize = 4;
+}
+
+/// What was seen, which decides the headline of the report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// The first frame is our interceptor, which `function` names.
+    LibraryCall,
+    SystemCall,
+    BlockingCall,
+    /// `function` is an exit or enable hook that was called with nothing to end.
+    Unbalanced,
+    PageFault,
+    Deadline,
+}
+
+/// The first occurrence of a stack.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation<'a> {
+    pub event: Event,
+    pub kind: Kind,
+    pub function: &'a [u8],
+    /// The [`Process`] whose options apply. After a `fork`, `pid` differs from that record's.
+    pub process: EntryId,
+    pub pid: u32,
+    pub thread_id: u32,
+    pub thread_name: &'a [u8],
+    /// The innermost [`Context`].
+    pub context: Option<EntryId>,
+    /// `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    /// A test asked for this violation, so it gets a verdict but is not reported or counted.
+    pub captured: bool,
+    /// Innermost first.
+    pub frames: Cow<'a, [Location]>,
+}
+
+impl Violation<'_> {
+    /// How often this stack occurred.
+    pub const COUNT: usize = 0;
+    /// In how many calls of its context it occurred.
+    pub const CALLS: usize = 1;
+    /// The number, from 1, of the last call of its context in which it occurred.
+    pub const LAST_CALL: usize = 2;
+    /// A [`Verdict`], set by whoever symbolizes once the report is out. A halting thread waits
+    /// for it.
+    pub const VERDICT: usize = 3;
+    pub const COUNTERS: usize = 4;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u64)]
+pub enum Verdict {
+    Pending,
+    Reported,
+    Suppressed,
+}
+
+/// Something that the user must know about the checking itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice<'a> {
+    pub topic: Topic,
+    pub pid: u32,
+    pub text: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    /// Part of the run was not checked, or not fully. The text is a sentence for the summary.
+    Unchecked,
+    /// We failed, and so does the run. The text is a sentence that names the cause.
+    Failure,
+    /// The text is a `--realtime` pattern or `--realtime-thread` name that matched something.
+    Matched,
+}
