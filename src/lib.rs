@@ -12,3 +12,4 @@ pub mod hash;
 pub mod kind;
 pub mod record;
 pub mod status;
+pub mod timing;
