@@ -7,6 +7,7 @@
 #![deny(unsafe_code)]
 
 pub mod channel;
+pub mod executable;
 pub mod finding;
 pub mod hash;
 pub mod kind;
