@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.19)
+project(hosts C)
+
+foreach(unavailable 99 0.0.1...<0.1.0)
+  find_package(rtsan ${unavailable} QUIET)
+  if(rtsan_FOUND)
+    message(FATAL_ERROR "version ${rtsan_VERSION} passed for ${unavailable}")
+  endif()
+endforeach()
+find_package(rtsan REQUIRED)
+find_package(rtsan 0.1...99 REQUIRED)
+
+add_library(plugin MODULE ../header/scopes.c)
+target_link_libraries(plugin PRIVATE rtsan::headers)
+
+foreach(library shared static)
+  add_executable(host_${library} ../header/host.c)
+  target_link_libraries(host_${library} PRIVATE rtsan::${library})
+  target_link_options(host_${library} PRIVATE LINKER:--as-needed,--gc-sections)
+endforeach()
