@@ -6,11 +6,18 @@
 
 #![deny(unsafe_code)]
 
+mod blame;
 pub mod channel;
 pub mod executable;
 pub mod finding;
 pub mod hash;
 pub mod kind;
+pub mod options;
+pub mod pattern;
 pub mod record;
+pub mod report;
 pub mod status;
+pub mod suppressions;
+pub mod symbolize;
+mod text;
 pub mod timing;

@@ -1,0 +1,201 @@
+//! The settings, from `RTSAN_OPTIONS`, `__rtsan_default_options` and `rtsan-run`'s flags.
+//!
+//! All three are text in LLVM's syntax, and [`TABLE`] defines every name in it.
+
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use self::syntax::quote;
+pub use self::table::{Definition, Flag, Form, TABLE, help};
+use crate::kind::Policy;
+use crate::record::Process;
+use crate::report::Log;
+use crate::text::{self, printable};
+
+/// The environment variable that holds the options.
+pub const VARIABLE: &str = "RTSAN_OPTIONS";
+
+const MAX_INCLUDE_BYTES: usize = 1 << 20;
+/// Bounds the work on files that include each other.
+const MAX_INCLUDES: usize = 16;
+
+/// [`TABLE`] says what each field means.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// If not given, true for the library alone and false under `rtsan-run`.
+    pub halt_on_error: Option<bool>,
+    pub suppress_equal_stacks: bool,
+    pub print_stats_on_exit: bool,
+    pub suppressions: Vec<PathBuf>,
+    pub exitcode: Option<i32>,
+    pub abort_on_error: bool,
+    pub symbolize: bool,
+    pub color: Color,
+    /// See [`Log::new`].
+    pub log_path: Option<PathBuf>,
+    pub strip_path_prefix: String,
+    pub print_summary: bool,
+    pub verbosity: u32,
+    pub verify_interceptors: bool,
+    pub help: bool,
+    pub policy: Policy,
+    pub warmup: u64,
+    pub timing: bool,
+    pub deadline: Option<Deadline>,
+    pub realtime: Vec<String>,
+    pub realtime_thread: Vec<String>,
+    pub realtime_threads: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            halt_on_error: None,
+            suppress_equal_stacks: true,
+            print_stats_on_exit: false,
+            suppressions: Vec::new(),
+            exitcode: None,
+            abort_on_error: false,
+            symbolize: true,
+            color: Color::Auto,
+            log_path: None,
+            strip_path_prefix: String::new(),
+            print_summary: true,
+            verbosity: 0,
+            verify_interceptors: true,
+            help: false,
+            policy: Policy::default(),
+            warmup: 0,
+            timing: false,
+            deadline: None,
+            realtime: Vec::new(),
+            realtime_thread: Vec::new(),
+            realtime_threads: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Color {
+    Auto,
+    Always,
+    Never,
+}
+
+/// How long one call of a context may take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Deadline {
+    Time(Duration),
+    /// Of the time that the block of audio lasts: 0.8 for `80%`.
+    Share(f64),
+}
+
+/// A name that neither we nor LLVM know.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown option `{}` is ignored; did you mean `{nearest}`?", printable(.name))]
+pub struct Warning {
+    pub name: String,
+    pub nearest: &'static str,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("option `{}` has no value: write NAME=VALUE, and quote a value that holds a space, comma or colon", printable(.0))]
+    NoValue(String),
+    #[error("the value of option `{}` has no closing quote", printable(.0))]
+    OpenQuote(String),
+    #[error("option `{name}` takes {expected}, not `{}`", printable(.value))]
+    BadValue { name: &'static str, value: String, expected: String },
+    #[error("cannot read options from {}: {cause}", printable(&.path.to_string_lossy()))]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("options include more than {MAX_INCLUDES} files: does one include itself?")]
+    TooManyIncludes,
+}
+
+impl Options {
+    /// Sets what `text` names, over what is set already.
+    pub fn apply(&mut self, text: &[u8]) -> Result<Vec<Warning>, Error> {
+        let mut layers = Layers::new(self, Path::new(""), std::process::id);
+        layers.apply(text)?;
+        Ok(layers.warnings)
+    }
+
+    /// The program's defaults, then its environment, then `rtsan-run`'s `flags`, with paths made
+    /// absolute.
+    pub fn of_process(process: &Process<'_>, flags: &str) -> Result<(Self, Vec<Warning>), Error> {
+        let mut options = Self::default();
+        let folder = Path::new(OsStr::from_bytes(process.folder));
+        let mut layers = Layers::new(&mut options, folder, || process.pid);
+        for text in [process.default_options, process.options, flags.as_bytes()] {
+            layers.apply(text)?;
+        }
+        let warnings = layers.warnings;
+        let log_file = options.log_path.iter_mut().filter(|path| !Log::is_stream(path));
+        for path in options.suppressions.iter_mut().chain(log_file) {
+            *path = folder.join(&*path);
+        }
+        Ok((options, warnings))
+    }
+}
+
+/// Applies one text after another, and the files that they include.
+struct Layers<'a, Pid> {
+    options: &'a mut Options,
+    folder: &'a Path,
+    pid: Pid,
+    includes: usize,
+    warnings: Vec<Warning>,
+}
+
+impl<'a, Pid: Fn() -> u32> Layers<'a, Pid> {
+    fn new(options: &'a mut Options, folder: &'a Path, pid: Pid) -> Self {
+        Self { options, folder, pid, includes: 0, warnings: Vec::new() }
+    }
+
+    fn apply(&mut self, mut text: &[u8]) -> Result<(), Error> {
+        while let Some((name, value)) = syntax::next_assignment(&mut text)? {
+            match (&*name, TABLE.iter().find(|option| option.name == name)) {
+                (_, Some(option)) => option.set(self.options, &value)?,
+                ("include", _) => self.include(&value, true)?,
+                ("include_if_exists", _) => self.include(&value, false)?,
+                _ if table::without_effect().any(|known| known == name) => {}
+                _ => self.warnings.push(Warning { nearest: nearest(&name), name: name.into() }),
+            }
+        }
+        Ok(())
+    }
+
+    fn include(&mut self, path: &[u8], required: bool) -> Result<(), Error> {
+        self.includes += 1;
+        if self.includes > MAX_INCLUDES {
+            return Err(Error::TooManyIncludes);
+        }
+        let path = self.folder.join(match str::from_utf8(path) {
+            Ok(path) => path.replace("%p", &(self.pid)().to_string()).into(),
+            Err(_) => value::path(path),
+        });
+        match text::read_file(&path, MAX_INCLUDE_BYTES) {
+            Ok(bytes) => self.apply(text::decode(&bytes).as_bytes()),
+            Err(cause) if !required && cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(cause) => Err(Error::Unreadable { path, cause }),
+        }
+    }
+}
+
+fn nearest(name: &str) -> &'static str {
+    let name = name.to_ascii_lowercase();
+    let known = TABLE.iter().map(|option| option.name);
+    let known = known.chain(["include", "include_if_exists"]).chain(table::without_effect());
+    // The first of equals wins, so that a name with an effect comes before one without.
+    let distance = |known: &&str| (1e6 * (1.0 - strsim::jaro_winkler(&name, known))) as u32;
+    known.min_by_key(distance).unwrap_or("help")
+}

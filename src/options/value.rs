@@ -1,0 +1,78 @@
+//! Reads the values of options. An error says what was expected.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use strum::VariantArray;
+
+use super::{Color, Deadline};
+use crate::kind::Kind;
+
+pub(super) type Parsed<T> = Result<T, String>;
+
+pub(super) fn boolean(value: &[u8]) -> Parsed<bool> {
+    match value {
+        b"1" | b"true" | b"yes" => Ok(true),
+        b"0" | b"false" | b"no" => Ok(false),
+        _ => Err("true or false (or 1, 0, yes, no)".into()),
+    }
+}
+
+pub(super) fn integer(value: &[u8]) -> Parsed<i32> {
+    parse(value).ok_or_else(|| "a whole number".into())
+}
+
+pub(super) fn count(value: &[u8]) -> Parsed<u64> {
+    parse(value).ok_or_else(|| "a whole number from 0 up".into())
+}
+
+pub(super) fn path(value: &[u8]) -> PathBuf {
+    OsStr::from_bytes(value).into()
+}
+
+/// An empty value unsets a path, as in LLVM.
+pub(super) fn optional_path(value: &[u8]) -> Option<PathBuf> {
+    (!value.is_empty()).then(|| path(value))
+}
+
+pub(super) fn name(value: &[u8]) -> Parsed<String> {
+    parse::<String>(value).filter(|name| !name.is_empty()).ok_or_else(|| "a name in UTF-8".into())
+}
+
+pub(super) fn color(value: &[u8]) -> Parsed<Color> {
+    match (value, boolean(value)) {
+        (b"auto" | b"", _) => Ok(Color::Auto),
+        (b"always", _) | (_, Ok(true)) => Ok(Color::Always),
+        (b"never", _) | (_, Ok(false)) => Ok(Color::Never),
+        _ => Err("auto, always or never".into()),
+    }
+}
+
+/// One kind, or several between commas.
+pub(super) fn kinds(value: &[u8]) -> Parsed<Vec<Kind>> {
+    let kinds = value.split(|&byte| byte == b',').map(|kind| parse(kind.trim_ascii()));
+    kinds.collect::<Option<_>>().ok_or_else(|| {
+        let names: Vec<&str> = Kind::VARIANTS.iter().map(Into::into).collect();
+        format!("a kind ({})", names.join(", "))
+    })
+}
+
+pub(super) fn deadline(value: &[u8]) -> Parsed<Deadline> {
+    const NANOSECONDS: [(&str, f64); 6] =
+        [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9)];
+    let amount = |unit: &str| {
+        let number: f64 = parse(value.strip_suffix(unit.as_bytes())?.trim_ascii())?;
+        (number.is_finite() && number > 0.0).then_some(number)
+    };
+    let time = NANOSECONDS.iter().find_map(|&(unit, scale)| Some(amount(unit)? * scale));
+    time.map(|time| Deadline::Time(Duration::from_nanos(time.round().max(1.0) as u64)))
+        .or_else(|| Some(Deadline::Share(amount("%")? / 100.0)))
+        .ok_or_else(|| "a time such as 500us or 1.5ms, or a share of the block such as 80%".into())
+}
+
+fn parse<T: FromStr>(value: &[u8]) -> Option<T> {
+    str::from_utf8(value).ok()?.parse().ok()
+}

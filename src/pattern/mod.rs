@@ -1,0 +1,76 @@
+//! The patterns of suppression rules and of `--realtime`.
+//!
+//! A pattern matches any part of a name, unless `^` ties it to the start or `$` to the end. `*`
+//! stands for any text.
+
+mod name;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use self::name::close_up_brackets;
+pub use self::name::{bare_name, without_suffixes};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pattern {
+    /// Without the anchors.
+    body: Box<str>,
+    at_start: bool,
+    at_end: bool,
+}
+
+impl Pattern {
+    /// A pattern for the names of functions.
+    pub fn new(text: &str) -> Self {
+        let pattern = Self::for_paths(text);
+        // A name copied from a report must still match after a rebuild renumbers its suffix.
+        let stripped = without_suffixes(&pattern.body);
+        let body = if stripped.ends_with('*') { &pattern.body } else { stripped };
+        Self { body: close_up_brackets(body).into(), ..pattern }
+    }
+
+    /// A pattern in which nothing is an optimiser's suffix.
+    pub(crate) fn for_paths(text: &str) -> Self {
+        let (at_start, text) = text.strip_prefix('^').map_or((false, text), |rest| (true, rest));
+        let (at_end, text) = text.strip_suffix('$').map_or((false, text), |rest| (true, rest));
+        Self { body: text.into(), at_start, at_end }
+    }
+
+    /// Whether the demangled `name` matches, whole or without its suffixes, parameters, return
+    /// type or template arguments.
+    pub fn matches(&self, name: &str) -> bool {
+        // Every shorter form is a part of the name, so this rejects most names at once.
+        if !self.matches_with(name, false, false) {
+            return false;
+        }
+        let plain = without_suffixes(name);
+        self.matches_text(name) || self.matches_text(plain) || {
+            let bare = bare_name(plain);
+            self.matches_text(bare) || self.matches_text(name::without_arguments(bare))
+        }
+    }
+
+    pub(crate) fn matches_text(&self, text: &str) -> bool {
+        self.matches_with(text, self.at_start, self.at_end)
+    }
+
+    /// The pieces that a matching name must hold.
+    pub(crate) fn literals(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.body.split('*')
+    }
+
+    fn matches_with(&self, text: &str, at_start: bool, at_end: bool) -> bool {
+        if self.body.is_empty() && at_end {
+            return false;
+        }
+        if at_start && at_end && !self.body.contains('*') {
+            return text == &*self.body;
+        }
+        let mut literals = self.literals();
+        let first = if at_start { literals.next() } else { None };
+        let last = if at_end { literals.next_back() } else { None };
+        text.strip_prefix(first.unwrap_or(""))
+            .and_then(|text| text.strip_suffix(last.unwrap_or("")))
+            .and_then(|text| literals.try_fold(text, |text, part| Some(text.split_once(part)?.1)))
+            .is_some()
+    }
+}

@@ -1,0 +1,6 @@
+//! Reports as text, in LLVM's shape.
+
+mod log;
+
+pub use self::log::Log;
+pub use crate::text::printable;
