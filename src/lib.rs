@@ -16,6 +16,7 @@ pub mod options;
 pub mod pattern;
 pub mod record;
 pub mod report;
+pub mod resolve;
 pub mod status;
 pub mod suppressions;
 pub mod symbolize;

@@ -1,9 +1,27 @@
 //! Reading users' text files, and showing users' text.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+
+/// Opens a path that came from a record or from debug data. It might name a FIFO, which would hang
+/// us, or a device, which merely opening can disturb.
+pub(crate) fn open_regular(path: &Path) -> io::Result<(File, Metadata)> {
+    let regular = |metadata: Metadata| {
+        if metadata.is_file() {
+            Ok(metadata)
+        } else {
+            Err(io::Error::other("it is not a regular file"))
+        }
+    };
+    regular(fs::metadata(path)?)?;
+    let file =
+        File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let metadata = regular(file.metadata()?)?;
+    Ok((file, metadata))
+}
 
 /// All of a file or pipe, or a quick refusal if it holds more than `limit` bytes.
 pub(crate) fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {

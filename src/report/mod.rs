@@ -1,6 +1,103 @@
-//! Reports as text, in LLVM's shape.
+//! Reports as text, in LLVM's shape, so that people's scripts and editors keep working.
 
+mod advice;
 mod log;
+mod notes;
+mod sources;
+mod stack;
+mod style;
+#[cfg(test)]
+mod tests;
 
+use anstyle::AnsiColor;
+
+pub use self::advice::advice;
 pub use self::log::Log;
+use self::notes::Notes;
+pub use self::sources::{Excerpt, Sources};
+pub use self::stack::{place, stack};
+pub use self::style::Style;
+use crate::finding::Finding;
+use crate::record::Event;
 pub use crate::text::printable;
+
+const HEADLINE: anstyle::Style = AnsiColor::Red.on_default().bold();
+const REASON: anstyle::Style = AnsiColor::Blue.on_default().bold();
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    /// All that comes before the summary, with its last newline.
+    pub body: String,
+    /// The `SUMMARY` line, without colour or a newline.
+    pub summary: String,
+}
+
+/// Remembers the source files that it has read.
+#[derive(Default)]
+pub struct Renderer {
+    notes: Notes,
+}
+
+impl Renderer {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn render(&mut self, finding: &Finding, style: &Style) -> Report {
+        let title = title(finding.event);
+        let headline = format!("=={}==ERROR: RealtimeSanitizer: {title}", finding.pid);
+        let body = [
+            &style.paint(HEADLINE, &headline),
+            "\n",
+            &style.paint(REASON, &reason(finding)),
+            "\n",
+            &stack(&finding.stack, style),
+            &self.notes.render(finding, style),
+        ]
+        .concat();
+        let mut summary = format!("SUMMARY: RealtimeSanitizer: {title}");
+        if let Some(frame) = finding.user_frame() {
+            summary += &format!(" {}", place(frame, style));
+            if let Some(function) = frame.function.as_deref().filter(|_| style.symbolize) {
+                summary.extend([" in ", &printable(function)]);
+            }
+        }
+        Report { body, summary }
+    }
+}
+
+/// What follows `RealtimeSanitizer:` in the first and last lines of a report.
+pub fn title(event: Event) -> &'static str {
+    match event {
+        Event::LibraryCall => "unsafe-library-call",
+        Event::SystemCall => "unsafe-system-call",
+        Event::BlockingCall => "blocking-call",
+        Event::Unbalanced => "unbalanced-context",
+        Event::PageFault => "page-fault",
+        Event::Deadline => "deadline-overrun",
+    }
+}
+
+/// The second line of a report.
+pub fn reason(finding: &Finding) -> String {
+    let name = printable(&finding.function);
+    match finding.event {
+        Event::LibraryCall => {
+            format!("Intercepted call to real-time unsafe function `{name}` in real-time context!")
+        }
+        Event::SystemCall => format!("Intercepted system call `{name}` in real-time context!"),
+        Event::BlockingCall => format!("Call to blocking function `{name}` in real-time context!"),
+        Event::Unbalanced => format!("Unbalanced call to `{name}`, which has nothing to end!"),
+        Event::PageFault => "Page fault in real-time context!".into(),
+        Event::Deadline => "Real-time context overran its deadline!".into(),
+    }
+}
+
+/// What `print_stats_on_exit` prints. LLVM has the last line only if a suppression file is named.
+pub fn statistics(total: u64, unique: u64, suppressed: Option<u64>) -> String {
+    let suppressed = suppressed.map(|count| format!("    Suppression count: {count}\n"));
+    format!(
+        "RealtimeSanitizer exit stats:\n    Total error count: {total}\n    Unique error count: {unique}\n{}",
+        suppressed.unwrap_or_default()
+    )
+}

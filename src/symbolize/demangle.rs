@@ -14,11 +14,15 @@ const MAX_DEPTH: u32 = 256;
 
 /// `name` demangled and without optimisers' suffixes, or unchanged if it is not a mangled name.
 pub fn demangle(name: &str) -> Cow<'_, str> {
-    if !name.starts_with("_Z") && !name.starts_with("_R") {
+    if !is_mangled(name) {
         return name.into();
     }
     let plain = without_suffixes(name);
     rust(plain).or_else(|| cpp(plain)).map_or(name.into(), Cow::Owned)
+}
+
+pub(super) fn is_mangled(name: &str) -> bool {
+    name.starts_with("_Z") || name.starts_with("_R")
 }
 
 fn rust(name: &str) -> Option<String> {

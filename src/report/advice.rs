@@ -1,0 +1,66 @@
+//! What to do about each kind of violation.
+
+use crate::finding::Finding;
+use crate::kind::Kind;
+use crate::record::Event;
+
+/// One line on how to mend `finding`.
+pub fn advice(finding: &Finding) -> &'static str {
+    let name = finding.function.as_str();
+    let name_has = |parts: &str| parts.split(',').any(|part| name.contains(part));
+    let callers = finding.frames_in_context().iter().take_while(|frame| frame.is_system());
+    let called_by = |parts: &str| {
+        let mut names = callers.clone().filter_map(|frame| frame.function.as_deref());
+        names.any(|caller| parts.split(',').any(|part| caller.contains(part)))
+    };
+    match finding.kind {
+        _ if finding.event == Event::Unbalanced => {
+            "Pair each exit with an enter, and each enable with a disable, on the same thread; a scoped guard does that."
+        }
+        Kind::Alloc | Kind::Lock if called_by("__cxa_allocate_exception,__cxa_throw,_Unwind_") => {
+            "Throwing allocates and may take a lock. Return an error value here instead."
+        }
+        _ if called_by("__cxa_guard_") => {
+            "A local static is being initialised. Make it a member, or use it once before real-time work starts."
+        }
+        Kind::Alloc if called_by("__tls_get_addr,__cxa_thread_atexit") => {
+            "This thread is using a thread-local variable for the first time. Keep that state in the object instead."
+        }
+        Kind::Alloc if name_has("free,delete,munmap") => {
+            "Keep the memory for reuse, or pass it through a lock-free queue to a thread that releases it."
+        }
+        Kind::Alloc => {
+            "Allocate before real-time work starts: reserve the capacity, or use a fixed buffer or a pool."
+        }
+        Kind::Lock if name_has("rand") => {
+            "libc's generator has a lock. Keep a small generator of your own in each instance."
+        }
+        Kind::Lock if name_has("time,tzset") && !name_has("timed") => {
+            "Calendar conversions lock and may read files. Pass the raw time to another thread."
+        }
+        Kind::Lock => {
+            "Another thread may hold this for any length of time. Use atomics, a lock-free queue, or a try-lock with a fallback."
+        }
+        Kind::Wake => {
+            "Waking a thread enters the kernel. Let that thread poll a flag or a queue, or use sem_post."
+        }
+        Kind::Io if name_has("print,puts,putc,syslog,perror") => {
+            "Put the values in a lock-free queue, and let another thread print them."
+        }
+        Kind::Io => {
+            "Do the I/O on another thread, and pass the data through a lock-free ring buffer."
+        }
+        Kind::Sleep => "Return instead of waiting, and check again in the next call.",
+        Kind::Process => {
+            "Start threads and processes, load libraries and set up scheduling before real-time work starts."
+        }
+        Kind::Syscall => "The kernel may block this thread. Move the call to another one.",
+        Kind::Blocking => {
+            "Its author marked it as blocking. Call it from another thread, or beforehand."
+        }
+        Kind::PageFault => {
+            "Write to this memory once before real-time work starts, and keep it resident with mlockall."
+        }
+        Kind::Deadline => "Do less in each call, or spread rare, heavy work over several calls.",
+    }
+}

@@ -1,0 +1,83 @@
+//! What we add to LLVM's report, between the stack and `SUMMARY`.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Snippet};
+use rustc_hash::FxHashMap;
+
+use super::{Sources, Style, advice};
+use crate::finding::{Finding, Source};
+use crate::record::Event;
+use crate::text::printable;
+
+const LABEL: anstyle::Style = anstyle::Style::new().bold();
+
+/// Scripts count reports by these phrases, so a source line or a name must not pass for one. Each
+/// stand-in is as long as its phrase.
+const COUNTED_PHRASES: [(&str, &str); 3] = [
+    ("function `", "function '"),
+    ("system call `", "system call '"),
+    (": RealtimeSanitizer", "; RealtimeSanitizer"),
+];
+
+#[derive(Default)]
+pub(super) struct Notes {
+    sources: Sources,
+    /// With and without colour. Many stacks share a call site.
+    snippets: FxHashMap<(Source, bool), String>,
+}
+
+impl Notes {
+    pub(super) fn render(&mut self, finding: &Finding, style: &Style) -> String {
+        let mut text = String::new();
+        if let Some(source) = call_site(finding).filter(|_| style.symbolize) {
+            let draw = || snippet(&mut self.sources, source, style.color).unwrap_or_default();
+            text += self.snippets.entry((source.clone(), style.color)).or_insert_with(draw);
+        }
+        let mut note = |label: &str, note: &str| {
+            text.extend(["    ", &style.paint(LABEL, label), " ", &printable(note), "\n"]);
+        };
+        if let Some(context) = &finding.context {
+            let file = context.file.as_deref().map(|file| format!(", {}", style.path(file)));
+            let file = file.unwrap_or_default();
+            note("Context:", &format!("{} ({}{file})", context.name, context.api));
+        }
+        note("Thread: ", &format!("{} \"{}\"", finding.thread_id, finding.thread_name));
+        let mut told = Vec::new();
+        for module in finding.stack.iter().filter_map(|frame| frame.module.as_ref()) {
+            if let Some(problem) = module.problem.as_ref().filter(|_| !told.contains(&module)) {
+                let build_id = module.build_id.as_deref().unwrap_or("none");
+                let path = style.path(&module.path);
+                note("Symbols:", &format!("{path} (build id {build_id}): {problem}"));
+                told.push(module);
+            }
+        }
+        note("Advice: ", advice(finding));
+        for (phrase, stand_in) in COUNTED_PHRASES {
+            if text.contains(phrase) {
+                text = text.replace(phrase, stand_in);
+            }
+        }
+        text + "\n"
+    }
+}
+
+fn call_site(finding: &Finding) -> Option<&Source> {
+    // The stack of a marked function starts inside it, but the mistake is the call.
+    let in_marked =
+        |frame| finding.event == Event::BlockingCall && finding.stack.first() == Some(frame);
+    let caller = finding.user_frames().find(|&frame| !in_marked(frame));
+    caller.or_else(|| finding.user_frame())?.source.as_ref()
+}
+
+fn snippet(sources: &mut Sources, source: &Source, color: bool) -> Option<String> {
+    let excerpt = sources.excerpt(source, 0)?;
+    let line = excerpt.lines.first().filter(|line| line.get(excerpt.span.clone()).is_some())?;
+    let snippet = Snippet::source(line.as_str())
+        .line_start(excerpt.first_line as usize)
+        .annotation(AnnotationKind::Primary.span(excerpt.span.clone()));
+    let renderer = match color {
+        true => annotate_snippets::Renderer::styled(),
+        false => annotate_snippets::Renderer::plain(),
+    };
+    let drawn = renderer.render(&[Group::with_level(Level::ERROR).element(snippet)]);
+    Some(drawn.lines().flat_map(|line| ["    ", line, "\n"]).collect())
+}

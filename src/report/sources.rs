@@ -1,0 +1,105 @@
+//! Lines of the user's source files.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use crate::finding::Source;
+use crate::text::{self, printable};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_KEPT_BYTES: usize = 32 << 20;
+const MAX_LINE_BYTES: usize = 400;
+
+/// Lines that are safe to show, with tabs as spaces and very long ones cut.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Excerpt {
+    /// The number, from 1, of the first of `lines`.
+    pub first_line: u32,
+    pub lines: Vec<String>,
+    /// The bytes, in the line asked for, of the name or token at the column.
+    pub span: Range<usize>,
+}
+
+/// Reads source files, each once. Only regular files are read, and only their first 16 MiB.
+#[derive(Default)]
+pub struct Sources {
+    files: FxHashMap<String, Lines>,
+    kept_bytes: usize,
+}
+
+#[derive(Default)]
+struct Lines {
+    bytes: Vec<u8>,
+    /// The start of each line as far as any was asked for, then the end of the last.
+    starts: Vec<u32>,
+}
+
+impl Sources {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The line at `source`, with up to `around` more on each side.
+    pub fn excerpt(&mut self, source: &Source, around: u32) -> Option<Excerpt> {
+        let number = source.line?;
+        if !self.files.contains_key(&source.file) {
+            if self.kept_bytes > MAX_KEPT_BYTES {
+                *self = Self::default();
+            }
+            let bytes = read(Path::new(&source.file)).unwrap_or_default();
+            self.kept_bytes += bytes.len();
+            self.files.insert(source.file.clone(), Lines { bytes, starts: vec![0] });
+        }
+        let file = self.files.get_mut(&source.file)?;
+        let span = span(file.line(number)?, source.column);
+        let first_line = number.saturating_sub(around).max(1);
+        let numbers = first_line..=number.saturating_add(around);
+        let lines = numbers.map_while(|number| Some(show(file.line(number)?))).collect();
+        Some(Excerpt { first_line, lines, span })
+    }
+}
+
+fn read(path: &Path) -> Option<Vec<u8>> {
+    let (file, metadata) = text::open_regular(path).ok()?;
+    // Files in /proc have no length, and reading some of them never ends.
+    let length = metadata.len().min(MAX_FILE_BYTES);
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(length).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+impl Lines {
+    fn line(&mut self, number: u32) -> Option<&[u8]> {
+        let index = number.checked_sub(1)? as usize;
+        while self.starts.len() <= index + 1 {
+            let start = *self.starts.last()?;
+            let line =
+                self.bytes[start as usize..].split_inclusive(|&byte| byte == b'\n').next()?;
+            self.starts.push(start + line.len() as u32);
+        }
+        let line = &self.bytes[self.starts[index] as usize..self.starts[index + 1] as usize];
+        Some(line[..line.len().min(MAX_LINE_BYTES)].trim_ascii_end())
+    }
+}
+
+fn show(line: &[u8]) -> String {
+    printable(&text::decode(line).replace('\t', "    ")).into()
+}
+
+/// The name at a column, or before it when that is a call's parenthesis, where GCC points.
+fn span(line: &[u8], column: Option<u32>) -> Range<usize> {
+    let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_:".contains(byte) || **byte > 127;
+    let at = column.and_then(|column| (column as usize).checked_sub(1));
+    let bytes = match at.filter(|&at| line.get(at).is_some_and(u8::is_ascii_graphic)) {
+        Some(at) if line[at] == b'(' => match line[..at].iter().rev().take_while(in_name).count() {
+            0 => at..at + 1,
+            length => at - length..at,
+        },
+        Some(at) => at..at + line[at..].iter().take_while(in_name).count().max(1),
+        None => line.len() - line.trim_ascii_start().len()..line.len(),
+    };
+    show(&line[..bytes.start]).len()..show(&line[..bytes.end]).len()
+}
