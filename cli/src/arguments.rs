@@ -1,0 +1,167 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
+use rtsan_core::options::{Definition, Flag, Form, TABLE};
+
+use crate::output;
+
+pub const EXIT_STATUSES: &str = "\
+Exit status:
+  The program's own, if that is not 0. Otherwise:
+  0    no violation
+  43   violations
+  44   no real-time context was ever entered (see --allow-empty)
+  125  rtsan-run failed, or cannot check this program
+  126  COMMAND cannot be run
+  127  COMMAND was not found";
+
+/// Runs a program and reports the calls that block in its real-time code
+#[derive(clap::Parser)]
+#[command(
+    name = "rtsan-run",
+    version,
+    override_usage = "rtsan-run [OPTIONS] [--] COMMAND [ARGS...]",
+    after_help = EXIT_STATUSES,
+    arg_required_else_help = true,
+    args_override_self = true
+)]
+pub struct Arguments {
+    /// The program to check, and its arguments
+    #[arg(
+        trailing_var_arg = true,
+        value_hint = ValueHint::CommandWithArguments,
+        required_unless_present_any = ["demo", "install_sdk", "from"],
+        conflicts_with_all = ["demo", "from"]
+    )]
+    pub command: Vec<OsString>,
+
+    /// End the program after this long (10s, 500ms, 2m); that is not a failure
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub duration: Option<Duration>,
+
+    /// Check a small built-in audio callback that has real bugs
+    #[arg(long, conflicts_with = "from")]
+    pub demo: bool,
+
+    /// Write the libraries, header, pkg-config and CMake files, man page and completions there
+    #[arg(long, value_name = "PREFIX", value_hint = ValueHint::DirPath, exclusive = true)]
+    pub install_sdk: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "Output")]
+    pub output: output::Arguments,
+
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+/// The flags that stand for options, in the syntax of `RTSAN_OPTIONS`.
+pub struct Flags(pub String);
+
+fn flags() -> impl Iterator<Item = (&'static Definition, Flag)> {
+    TABLE.iter().filter_map(|option| Some((option, option.flag?)))
+}
+
+impl clap::Args for Flags {
+    fn augment_args(command: Command) -> Command {
+        command.args(flags().map(|(option, flag)| {
+            let argument = Arg::new(flag.long)
+                .long(flag.long)
+                .help(option.flag_help())
+                .help_heading("Checking (these override RTSAN_OPTIONS)");
+            let (action, name) = match flag.form {
+                Form::Switch => return argument.action(ArgAction::SetTrue),
+                Form::Value(name) => (ArgAction::Set, name),
+                Form::Repeated(name) => (ArgAction::Append, name),
+            };
+            let hint = if name == "FILE" { ValueHint::FilePath } else { ValueHint::Other };
+            argument
+                .action(action)
+                .value_name(name)
+                .value_hint(hint)
+                .value_parser(value_parser!(OsString))
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Flags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut given = Vec::new();
+        for (option, flag) in flags() {
+            if flag.form != Form::Switch {
+                let places = matches.indices_of(flag.long).into_iter().flatten();
+                let values = matches.get_raw(flag.long).into_iter().flatten();
+                given.extend(places.zip(values).map(|(at, value)| (at, option, flag, Some(value))));
+            } else if matches.get_flag(flag.long) {
+                given.push((0, option, flag, None));
+            }
+        }
+        // Of `--allow KIND` and `--deny KIND`, the later wins.
+        given.sort_by_key(|&(place, ..)| place);
+        let texts = given.into_iter().map(|(_, option, flag, value)| {
+            option.flag_text(value).map_err(|error| {
+                clap::Error::raw(ErrorKind::InvalidValue, format!("--{}: {error}", flag.long))
+            })
+        });
+        Ok(Self(texts.collect::<Result<Vec<_>, _>>()?.join(":")))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+/// A bare number is in seconds, as for `timeout`.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    let time = seconds.or_else(|| humantime::parse_duration(text).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a time above 0, such as 10s, 500ms or 2m")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::*;
+
+    fn parse(line: &str) -> Result<Arguments, clap::Error> {
+        Arguments::try_parse_from(["rtsan-run"].into_iter().chain(line.split(' ')))
+    }
+
+    #[test]
+    fn the_definition_is_consistent() {
+        Arguments::command().debug_assert();
+    }
+
+    #[test]
+    fn everything_after_the_command_is_the_programs() {
+        let arguments = parse("--timing synth --halt -- -h").unwrap();
+        assert_eq!(arguments.command, ["synth", "--halt", "--", "-h"]);
+        assert_eq!(arguments.flags.0, "timing=true");
+        assert!(parse("--no-such-flag synth").is_err());
+    }
+
+    #[test]
+    fn flags_keep_their_order() {
+        let Flags(text) = parse("--deny io --allow io --deny wake synth").unwrap().flags;
+        assert_eq!(text.replace(['"', '\''], ""), "deny=io:allow=io:deny=wake");
+    }
+
+    #[test]
+    fn durations_take_units_and_fractions() {
+        for text in ["1.5", "1.5s", "1500ms", "1s 500ms"] {
+            assert_eq!(duration(text), Ok(Duration::from_millis(1500)), "{text}");
+        }
+        for text in ["", "0", "0s", "-1", "nan", "inf", "soon", "1e400"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+}

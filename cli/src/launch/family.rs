@@ -1,0 +1,73 @@
+//! The processes that the command started, however far down, and even if their parent is gone.
+
+use std::collections::HashMap;
+use std::fs;
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, WaitId, WaitIdOptions};
+
+/// A process, as `/proc/PID/stat` has it.
+pub struct Member {
+    pub pid: Pid,
+    pub name: String,
+    pub stopped: bool,
+    parent: i32,
+}
+
+impl Member {
+    pub fn read(pid: Pid) -> Option<Self> {
+        let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        // The name may hold anything, brackets too.
+        let (name, fields) = status.split_once('(')?.1.rsplit_once(')')?;
+        let mut fields = fields.split_ascii_whitespace();
+        let stopped = fields.next()? == "T";
+        Some(Self { pid, name: name.into(), stopped, parent: fields.next()?.parse().ok()? })
+    }
+}
+
+pub struct Family {
+    /// Children that this process had before it became `rtsan-run`, such as the `tee` in
+    /// `2> >(tee log)`.
+    strangers: Vec<Pid>,
+}
+
+impl Family {
+    /// Call this before starting any process.
+    pub fn found() -> Self {
+        // Orphans then come to us, not to init. An emulator may lack this.
+        let _ = process::set_child_subreaper(Some(process::getpid()));
+        let everyone = Self { strangers: Vec::new() };
+        Self { strangers: everyone.members().iter().map(|member| member.pid).collect() }
+    }
+
+    /// Parents come before their children.
+    pub fn members(&self) -> Vec<Member> {
+        if !have_children() {
+            return Vec::new();
+        }
+        let mut children: HashMap<i32, Vec<Member>> = HashMap::new();
+        let everyone = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+            Member::read(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?)
+        });
+        for member in everyone.filter(|member| !self.strangers.contains(&member.pid)) {
+            children.entry(member.parent).or_default().push(member);
+        }
+        let mut members = children.remove(&process::getpid().as_raw_pid()).unwrap_or_default();
+        let mut next = 0;
+        while let Some(parent) = members.get(next) {
+            members.extend(children.remove(&parent.pid.as_raw_pid()).unwrap_or_default());
+            next += 1;
+        }
+        members
+    }
+
+    pub fn is_empty(&self) -> bool {
+        if self.strangers.is_empty() { !have_children() } else { self.members().is_empty() }
+    }
+}
+
+fn have_children() -> bool {
+    let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    !matches!(process::waitid(WaitId::All, look), Err(Errno::CHILD))
+}

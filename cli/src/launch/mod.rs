@@ -1,0 +1,173 @@
+//! Starts the command with the runtime in it, and sees it to its end.
+
+mod environment;
+mod family;
+mod inherited;
+mod sentry;
+mod signals;
+mod store;
+mod supervisor;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fmt, io};
+
+use anyhow::{Context, Result, bail};
+use rtsan_core::channel::Channel;
+use rtsan_core::record::{Notice, Record, Topic};
+use rtsan_core::{executable, options, status};
+use rustix::process::Pid;
+
+use self::family::{Family, Member};
+pub use self::inherited::Inherited;
+use self::sentry::Sentry;
+use self::signals::Set;
+use self::store::store;
+use self::supervisor::Supervisor;
+use crate::arguments::Arguments;
+use crate::collect::Collector;
+use crate::embedded::{DEMO, SHARED_LIBRARY};
+use crate::run::Ending;
+
+/// A shell gives death by signal N as this plus N.
+const SIGNAL_STATUS: i32 = 128;
+const MOST_SURVIVORS_NAMED: usize = 5;
+
+/// Checks the command and returns our exit status, unless we die of the signal that killed it.
+pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
+    let keep_streams = may_use_streams(arguments.command.len());
+    let demo = arguments.demo.then(|| store(&DEMO)).transpose()?;
+    let command = demo.as_ref().map_or(arguments.command, |demo| vec![demo.path.clone().into()]);
+    refuse_if_uncheckable(&command[0])?;
+    let library = store(&SHARED_LIBRARY)?;
+
+    // Before any thread starts, so that each has the same mask.
+    Set::ALL.mask(libc::SIG_BLOCK);
+    let family = Family::found();
+    // SAFETY: the collector's thread, our first, is yet to start.
+    let sentry = unsafe { Sentry::post(inherited) }.context("cannot start a process")?;
+    let started =
+        Collector::start(&arguments.flags.0, &command, arguments.output, supervisor::halt)
+            .and_then(|collector| {
+                // A signal that came meanwhile would have ended the program, so it ends us.
+                inherited.signals.mask.mask(libc::SIG_SETMASK).mask(libc::SIG_SETMASK);
+                Ok((
+                    spawn(&command, &library.path, collector.channel_path(), inherited)?,
+                    collector,
+                ))
+            });
+    let (program, collector) = match started {
+        Ok(started) => started,
+        Err(error) => {
+            sentry.dismiss();
+            return Err(error);
+        }
+    };
+    if !keep_streams {
+        inherited.release_streams();
+    }
+
+    let (ending, survivors) =
+        Supervisor::new(program, family, sentry).supervise(arguments.duration);
+    if !survivors.is_empty() {
+        note_survivors(&survivors, collector.channel_path());
+    }
+    let fatal = match ending {
+        Ending::Signaled(signal) | Ending::Interrupted(signal) => Some(signal),
+        Ending::Exited(_) | Ending::Stopped => None,
+    };
+    // A second Ctrl-C must not cost the summary, but a stuck stderr must leave a way out.
+    Set::of(&[libc::SIGTSTP, libc::SIGQUIT]).mask(libc::SIG_UNBLOCK);
+    let status = collector.finish(ending);
+    if let Some(signal) = fatal.filter(|signal| status == SIGNAL_STATUS + signal) {
+        signals::die_of(signal);
+    }
+    Ok(status)
+}
+
+fn refuse_if_uncheckable(name: &OsStr) -> Result<()> {
+    if let Some(path) = executable::find(name, env::var_os("PATH").as_deref())
+        && let Some(reason) = executable::why_unchecked(&path)
+    {
+        bail!("cannot check {}: {reason}", path.display());
+    }
+    Ok(())
+}
+
+fn spawn(
+    command: &[OsString],
+    library: &Path,
+    channel: &Path,
+    inherited: &Inherited,
+) -> Result<Pid> {
+    let (variables, signals) = (environment::variables(library, channel)?, inherited.signals);
+    let prepare = move || {
+        // `Command::env` would sort the rest of the environment and drop its odd entries.
+        for (name, value) in &variables {
+            // SAFETY: both are C strings, and the child has only this thread.
+            if unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) } != 0 {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        signals.restore();
+        Ok(())
+    };
+    // SAFETY: glibc's allocator works after `fork`, and no thread of ours changes the environment.
+    let child = unsafe { Command::new(&command[0]).args(&command[1..]).pre_exec(prepare) }.spawn();
+    Ok(Pid::from_child(&child.map_err(|cause| Unstartable { name: command[0].clone(), cause })?))
+}
+
+/// Whether a setting of ours may name an inherited descriptor, as `--json /dev/stdout` and
+/// `--suppressions <(...)` do.
+fn may_use_streams(command_words: usize) -> bool {
+    let ours = env::args_os().take(env::args_os().len() - command_words);
+    ours.skip(1).chain(env::var_os(options::VARIABLE)).any(|setting| {
+        let setting = setting.to_string_lossy();
+        ["/dev/", "/proc/", "stdout", "=-"].iter().any(|it| setting.contains(it)) || setting == "-"
+    })
+}
+
+/// Tells the summary that it does not cover the whole of these processes' lives.
+fn note_survivors(survivors: &[Member], channel: &Path) {
+    let named = survivors.iter().take(MOST_SURVIVORS_NAMED);
+    let mut names = Vec::from_iter(named.map(|it| format!("{} (pid {})", it.name, it.pid)));
+    if survivors.len() > names.len() {
+        names.push(format!("and {} more", survivors.len() - names.len()));
+    }
+    let text = format!(
+        "Still running after the command ended: {}. Later violations go to stderr, not into this \
+         result; --duration waits for them.",
+        names.join(", ")
+    );
+    let notice = Notice { topic: Topic::Unchecked, pid: std::process::id(), text: &text };
+    let append = |channel: Channel| channel.append(&Record::Notice(notice), [].into_iter()).is_ok();
+    if !Channel::open(channel).is_ok_and(append) {
+        crate::say(text);
+    }
+}
+
+/// `exec` refused the command.
+#[derive(Debug)]
+pub struct Unstartable {
+    name: OsString,
+    cause: io::Error,
+}
+
+impl Unstartable {
+    pub fn status(&self) -> i32 {
+        match self.cause.kind() {
+            io::ErrorKind::NotFound => status::NOT_FOUND,
+            _ => status::CANNOT_RUN,
+        }
+    }
+}
+
+impl fmt::Display for Unstartable {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "cannot run `{}`: {}", self.name.display(), self.cause)
+    }
+}
+
+impl std::error::Error for Unstartable {}

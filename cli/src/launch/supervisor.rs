@@ -1,0 +1,167 @@
+//! Stands between the program and whoever started us, until the program ends or we end it.
+//!
+//! The program stays in our process group, so the terminal and the shell reach it as they would
+//! without us. We pass on only what was sent to us alone.
+
+use std::ffi::c_int;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTSTP};
+use rustix::process::{self, Pid, WaitOptions, WaitStatus};
+
+use super::family::{Family, Member};
+use super::sentry::Sentry;
+use super::signals::{self, Received, Set};
+use crate::run::Ending;
+
+/// From `SIGTERM` to `SIGKILL`.
+const GRACE: Duration = Duration::from_secs(2);
+/// After Ctrl-C a wrapper script dies at once, while the program behind it is still closing down.
+const LINGER: Duration = Duration::from_secs(1);
+/// `SIGKILL` is repeated for processes that were being started. Some cannot be killed at all.
+const KILL_ROUNDS: u32 = 20;
+const KILL_ROUND: Duration = Duration::from_millis(100);
+const REQUESTS_TO_END: Set = Set::of(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
+
+static HALTED: AtomicBool = AtomicBool::new(false);
+
+/// Makes the supervisor end the whole command. Any thread may call this.
+pub fn halt() {
+    HALTED.store(true, SeqCst);
+    signals::send(process::getpid().as_raw_pid(), SIGCHLD);
+}
+
+pub struct Supervisor {
+    program: Pid,
+    family: Family,
+    /// Present until the program ends, or we begin to end it.
+    sentry: Option<Sentry>,
+    status: Option<WaitStatus>,
+    /// The signals that came from outside.
+    received: Set,
+}
+
+impl Supervisor {
+    /// Every thread must have all signals blocked.
+    pub fn new(program: Pid, family: Family, sentry: Sentry) -> Self {
+        Self { program, family, sentry: Some(sentry), status: None, received: Set::default() }
+    }
+
+    /// How the program ended, and the processes that it left running.
+    pub fn supervise(mut self, duration: Option<Duration>) -> (Ending, Vec<Member>) {
+        let deadline = duration.and_then(|duration| Instant::now().checked_add(duration));
+        self.wait(deadline, |it| it.status.is_some() || HALTED.load(SeqCst));
+        if let Some(sentry) = self.sentry.take() {
+            sentry.dismiss();
+        }
+        // A launcher may leave the real program behind, which then gets the rest of the time.
+        let over = |it: &Self| HALTED.load(SeqCst) || it.family.is_empty();
+        if deadline.is_some() {
+            self.wait(deadline, |it| over(it) || it.received.meets(REQUESTS_TO_END));
+        }
+        if self.status.is_some() && self.received.meets(REQUESTS_TO_END) {
+            self.wait(Some(Instant::now() + LINGER), over);
+        }
+
+        let ended_by_itself = self.status.is_some();
+        if deadline.is_some() || HALTED.load(SeqCst) {
+            self.end_family();
+        }
+        (self.ending(ended_by_itself), self.family.members())
+    }
+
+    fn ending(&self, by_itself: bool) -> Ending {
+        let signal = self.status.and_then(WaitStatus::terminating_signal);
+        match (signal, self.status.and_then(WaitStatus::exit_status)) {
+            (Some(signal), _) if self.received.meets(Set::of(&[signal])) => {
+                Ending::Interrupted(signal)
+            }
+            (Some(signal), _) if by_itself => Ending::Signaled(signal),
+            (_, Some(status)) if by_itself => Ending::Exited(status),
+            (Some(SIGTERM | SIGKILL) | None, _) => Ending::Stopped,
+            // As `abort_on_error` asks.
+            (Some(signal), _) if HALTED.load(SeqCst) => Ending::Signaled(signal),
+            (Some(signal), _) => {
+                crate::say(format_args!(
+                    "the program died of signal {signal} while it closed down"
+                ));
+                Ending::Stopped
+            }
+        }
+    }
+
+    /// Politely, then firmly.
+    fn end_family(&mut self) {
+        let rounds = (0..KILL_ROUNDS).map(|_| (SIGKILL, KILL_ROUND));
+        for (signal, patience) in [(SIGTERM, GRACE)].into_iter().chain(rounds) {
+            for member in self.family.members() {
+                signals::send(member.pid.as_raw_pid(), signal);
+                if member.stopped {
+                    signals::send(member.pid.as_raw_pid(), SIGCONT);
+                }
+            }
+            self.wait(Some(Instant::now() + patience), |it| it.family.is_empty());
+            if self.family.is_empty() {
+                return;
+            }
+        }
+    }
+
+    /// Handles signals and children until `done` or `deadline`.
+    fn wait(&mut self, deadline: Option<Instant>, done: impl Fn(&Self) -> bool) {
+        loop {
+            self.reap(deadline);
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            let over = done(self) || left == Some(Duration::ZERO);
+            // What killed the program may be waiting for us too, and tells how it ended.
+            match Set::ALL.take(if over { Some(Duration::ZERO) } else { left }) {
+                Some(received) => self.relay(&received),
+                None if over => return,
+                None => {}
+            }
+        }
+    }
+
+    fn reap(&mut self, deadline: Option<Instant>) {
+        while let Ok(Some((pid, status))) =
+            process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)
+        {
+            let is_program = pid == self.program && self.status.is_none();
+            match (status.stopping_signal(), &mut self.sentry) {
+                (Some(signal), Some(sentry)) if is_program => {
+                    sentry.stop_with(pid, signal, deadline)
+                }
+                (None, _) if is_program => self.status = Some(status),
+                (None, Some(sentry)) if pid == sentry.pid => self.sentry = None,
+                _ => {}
+            }
+        }
+    }
+
+    fn relay(&mut self, received: &Received) {
+        let signal: c_int = received.signal();
+        let ours = [Some(process::getpid()), self.sentry.as_ref().map(|sentry| sentry.pid)];
+        if signal == SIGCHLD || received.sender().is_some_and(|it| ours.contains(&Some(it))) {
+            return;
+        }
+        self.received.insert(signal);
+        if self.status.is_some() {
+            // No program is left to stop first.
+            if signal == SIGTSTP {
+                signals::suffer(signal);
+            }
+            return;
+        }
+        let sentry_got_it = self.sentry.as_mut().is_some_and(|sentry| sentry.also_got(signal));
+        if !sentry_got_it && !received.is_from_terminal() {
+            return received.forward(self.program);
+        }
+        // Run directly, it would have been the leader of the group that got the signal.
+        match process::getpgid(Some(self.program)) {
+            Ok(group) if group == self.program => signals::send(-group.as_raw_pid(), signal),
+            _ => {}
+        }
+    }
+}
