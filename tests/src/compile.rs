@@ -22,7 +22,8 @@ impl Compiler {
         }
     }
 
-    fn command(self, cxx: bool) -> Run {
+    /// The bare driver, for C or for C++.
+    pub fn command(self, cxx: bool) -> Run {
         let program = match (self, cxx) {
             (Self::Gcc, false) => "gcc",
             (Self::Gcc, true) => "g++",
