@@ -61,9 +61,9 @@ impl Memory {
     fn new(backing: Backing) -> io::Result<Self> {
         let first = backing.map(0)?;
         let segments = (0..SEGMENTS).map(|index| if index == 0 { first } else { null_mut() });
-        // SAFETY: the mapping is a whole segment, and is never unmapped.
         Ok(Self {
             backing,
+            // SAFETY: the mapping is a whole segment, and is never unmapped.
             first: unsafe { &*first },
             segments: segments.map(AtomicPtr::new).collect(),
         })

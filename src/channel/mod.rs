@@ -16,6 +16,7 @@
 mod bell;
 mod head;
 mod memory;
+mod presence;
 mod reader;
 #[cfg(test)]
 mod tests;
@@ -43,13 +44,14 @@ const WORDS: usize = SEGMENTS * SEGMENT_WORDS;
 /// Changes with the layout of the log or of a record.
 const FORMAT: u64 = u64::from_le_bytes(*b"rtsan\0\0\x01");
 
-/// The control words. The bell has a cache line to itself, since every violation reads it.
+/// The control words. Every violation reads the second cache line, which seldom changes.
 mod word {
     pub const FORMAT: usize = 0;
-    pub const READER_PID: usize = 1;
-    pub const CURSOR: usize = 2;
-    pub const DROPPED: usize = 3;
+    pub const CURSOR: usize = 1;
+    pub const DROPPED: usize = 2;
     pub const BELL: usize = 8;
+    pub const CLOSED: usize = 9;
+    pub const PRESENCE: usize = 10;
     pub const FIRST_ENTRY: usize = 16;
 }
 
@@ -97,12 +99,13 @@ impl Channel {
     }
 
     /// A channel that this process reads and that others [`open`](Self::open) through
-    /// `/proc/PID/fd/N`, where `N` is the descriptor returned. Only the same user can.
+    /// `/proc/PID/fd/N`, where `N` is the descriptor returned. Only the same user can. It counts as
+    /// read until it is closed or this thread ends.
     pub fn create() -> io::Result<(Self, OwnedFd)> {
         let (memory, file) = Memory::create()?;
         let channel = Self { memory };
         channel.control(word::FORMAT).store(FORMAT, Relaxed);
-        channel.control(word::READER_PID).store(std::process::id().into(), Relaxed);
+        channel.attend();
         Ok((channel, file))
     }
 
@@ -113,11 +116,6 @@ impl Channel {
             return Err(io::Error::other("it was made by another version of rtsan"));
         }
         Ok(channel)
-    }
-
-    /// The process that created the channel.
-    pub fn reader_pid(&self) -> u32 {
-        self.control(word::READER_PID).load(Relaxed) as u32
     }
 
     /// Adds a record whose counters start as `counters`. The caller then [rings](Self::ring).

@@ -99,3 +99,14 @@ fn ringing_ends_the_readers_sleep() {
         assert!(channel.sleep(std::time::Duration::from_secs(60)));
     });
 }
+
+#[test]
+fn the_reader_is_gone_once_it_closes_or_dies() {
+    let (channel, _file) = Channel::create().unwrap();
+    assert!(!channel.reader_is_gone());
+    channel.close();
+    assert!(channel.reader_is_gone());
+
+    let (orphan, _file) = std::thread::spawn(|| Channel::create().unwrap()).join().unwrap();
+    assert!(orphan.reader_is_gone());
+}

@@ -23,6 +23,8 @@ pub(super) struct Mapping {
 
 // SAFETY: the mapping is read-only and belongs to no thread.
 unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub(super) fn open(path: &Path) -> io::Result<Self> {

@@ -1,0 +1,139 @@
+//! x86-64.
+
+mod registers;
+mod stubs;
+pub mod trap;
+
+use std::arch::{asm, naked_asm};
+
+pub use registers::{Registers, WideRegisters};
+pub use stubs::{THUNK_BYTES, thunk_code};
+
+use crate::thread::Local;
+use crate::unwind::{Frame, Start};
+
+pub const STACK_POINTER: gimli::Register = gimli::X86_64::RSP;
+pub const FRAME_POINTER: gimli::Register = gimli::X86_64::RBP;
+pub const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
+pub const DWARF_VENDOR: gimli::Vendor = gimli::Vendor::Default;
+/// How far the frame's base is above the stack pointer at a function's first instruction.
+pub const ENTRY_FRAME_BYTES: i32 = 8;
+/// The relocations that store a symbol's address: `64`, `GLOB_DAT` and `JUMP_SLOT`.
+pub const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
+/// How many words of a `jmp_buf` hold registers.
+pub const JUMP_BUFFER_WORDS: usize = 8;
+/// A symbol that only the vDSO defines.
+pub const VDSO_SYMBOL: &str = "__vdso_clock_gettime";
+/// The code that a signal handler returns to: `mov rax, 15; syscall`.
+pub const SIGNAL_RETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
+
+/// This thread's block. Initial-exec access needs no call, where `thread_local!` may `malloc`.
+#[inline(always)]
+pub fn local() -> &'static Local {
+    let address: *const Local;
+    // SAFETY: the block is zeroed, which is a valid `Local`, and outlives its thread's code.
+    // `Local` is not `Sync`, so the reference stays on this thread.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + __rtsan_local@GOTTPOFF]",
+            out(reg) address,
+            options(pure, readonly, nostack),
+        );
+        &*address
+    }
+}
+
+/// The frame of the function that this is inlined into.
+#[inline(always)]
+pub fn current_frame() -> Frame {
+    let (pc, sp, fp);
+    // SAFETY: only copies registers. The outputs are named so that none of them is `rbp`.
+    unsafe {
+        asm!("lea rax, [rip]", "mov rcx, rsp", "mov rdx, rbp", out("rax") pc, out("rcx") sp, out("rdx") fp, options(nomem));
+    }
+    Frame { pc, sp, fp }
+}
+
+/// Exports a function of up to one argument, which `$body` gets followed by its caller's frame.
+macro_rules! export_with_caller {
+    ($name:ident => $body:path) => {
+        // SAFETY: the stub only fills argument registers and jumps, so `$body` returns for it.
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                ".hidden {body}",
+                "mov rsi, [rsp]",
+                "lea rdx, [rsp + 8]",
+                "mov rcx, rbp",
+                "jmp {body}",
+                ".cfi_endproc",
+                body = sym $body,
+            )
+        }
+    };
+}
+pub(crate) use export_with_caller;
+
+/// Calls `function(argument)` on the stack that ends at `top`. Unwinders can follow it back.
+///
+/// # Safety
+/// The stack is aligned to 16 bytes, large enough and not in use.
+#[unsafe(naked)]
+pub unsafe extern "C" fn switch_stack(
+    argument: *mut (),
+    function: unsafe extern "C" fn(*mut ()),
+    top: usize,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// Where the code that a signal interrupted was, given the stack pointer with which its handler
+/// returns and a way to read the stack.
+pub fn interrupted(sp: usize, read: impl Fn(usize) -> Option<usize>) -> Option<Start> {
+    let registers = sp + std::mem::offset_of!(libc::ucontext_t, uc_mcontext);
+    let register = |index: libc::c_int| read(registers + index as usize * size_of::<usize>());
+    let pc = trap::original_address(register(libc::REG_RIP)?);
+    Some(Start::interrupted(
+        Frame { pc, sp: register(libc::REG_RSP)?, fp: register(libc::REG_RBP)? },
+        0,
+    ))
+}
+
+/// A return address as the stack holds it, less any signature.
+#[inline(always)]
+pub fn strip_return_address(address: usize) -> usize {
+    address
+}
+
+/// The stack pointer that a `longjmp` to `buffer` restores.
+///
+/// # Safety
+/// `buffer` was filled by `setjmp`.
+pub unsafe fn jump_stack_pointer(buffer: *const usize) -> usize {
+    let guard: usize;
+    // SAFETY: glibc keeps its pointer guard at this place in the thread's control block, and the
+    // stack pointer, scrambled with it, in the buffer's seventh word.
+    unsafe {
+        asm!("mov {}, qword ptr fs:[0x30]", out(reg) guard, options(pure, readonly, nostack));
+        buffer.add(6).read().rotate_right(17) ^ guard
+    }
+}
+
+/// Makes code that was just written visible to the processor, which x86-64 does by itself.
+pub fn flush_code(_code: std::ops::Range<usize>) {}

@@ -1,0 +1,193 @@
+//! The slow path of every stub: run the row's hook, judge the call, and go on to the real function.
+
+use std::cell::Cell;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+
+use rtsan_core::kind::Kind;
+use rtsan_core::record::Event;
+
+use crate::arch::{self, Registers};
+use crate::context::{self, Block, Context};
+use crate::scope::{Role, Scope};
+use crate::table::Symbol;
+use crate::thread::{self, Thread};
+use crate::unwind::Start;
+use crate::violation::{self, Cause};
+use crate::{arena, thunk};
+
+/// An intercepted function.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Site {
+    /// The real function. It comes first, where the gated entry reads it.
+    pub target: usize,
+    /// What a report shows as the innermost frame.
+    pub address: usize,
+    pub name: &'static str,
+    pub class: Class,
+    pub hook: Option<Hook>,
+    /// The function must be jumped to, not called.
+    pub tail: bool,
+    /// The slow path is needed only while checking.
+    pub gated: bool,
+    /// The context that the function is, for `--realtime`.
+    pub context: Option<&'static Context>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Unsafe(Kind),
+    /// Never reported, nor is anything that the function does.
+    Harmless,
+    /// Never reported, but what the function does may be.
+    Watched,
+}
+
+impl Site {
+    /// A stub for a function that is not in one of the table's slots.
+    pub fn into_stub(self) -> Option<usize> {
+        let entry = if self.gated { &arch::__rtsan_gated_entry } else { &arch::__rtsan_slow_entry };
+        thunk::pushing(std::ptr::from_ref(arena::keep(self)?).addr(), entry)
+    }
+}
+
+/// Sees a call first. It may change the arguments and the site, or set a replacement.
+pub type Hook = fn(&mut Call<'_>);
+
+pub struct Call<'a> {
+    pub registers: &'a mut Registers,
+    pub site: Site,
+    pub thread: Option<&'static Thread>,
+    /// Runs in place of the real function, once the call is judged.
+    pub replacement: Option<fn(&mut Call<'_>) -> usize>,
+    /// The call jumps, maybe out of a signal handler that interrupted us with the trap paused.
+    pub leaves_our_code: bool,
+}
+
+impl Call<'_> {
+    pub fn arguments(&mut self) -> &mut [usize; 6] {
+        self.registers.arguments()
+    }
+
+    /// Calls the real function with the first six integer arguments.
+    pub fn forward(&mut self) -> usize {
+        type Real = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+        let [a, b, c, d, e, f] = *self.arguments();
+        // SAFETY: this is the call that the program made. Only rows that take no other arguments
+        // have replacements, and a function ignores the registers that it does not take.
+        let real = unsafe { std::mem::transmute::<usize, Real>(self.site.target) };
+        real(a, b, c, d, e, f)
+    }
+}
+
+/// Holds a caller's return address while the function that it called returns to us.
+#[derive(Default)]
+#[repr(C)]
+pub struct Return {
+    /// Zero while this is free. The stubs and their unwind data know the order of the fields.
+    address: Cell<usize>,
+    preserved: Cell<usize>,
+}
+
+impl Return {
+    pub fn release(&self) {
+        self.address.set(0);
+    }
+
+    fn claim(thread: &'static Thread, registers: &mut Registers) -> Option<&'static Self> {
+        let free = thread.returns.iter().find(|slot| slot.address.get() == 0)?;
+        free.address.set(registers.return_address);
+        // A signal handler must find the slot taken before anything else goes in.
+        compiler_fence(SeqCst);
+        free.preserved.set(registers.preserved);
+        registers.preserved = std::ptr::from_ref(free).addr();
+        Some(free)
+    }
+}
+
+/// Returns whether the stub calls `registers.destination`, rather than jumps to it.
+pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
+    let site = Symbol::numbered(registers.destination).map_or_else(
+        // SAFETY: a stub that is not the table's pushes the site that `into_stub` kept.
+        || unsafe { *(registers.destination as *const Site) },
+        Symbol::site,
+    );
+    let local = arch::local();
+    if local.private.get() {
+        registers.destination = site.target;
+        return false;
+    }
+    let mut call = Call {
+        registers,
+        site,
+        thread: local.thread.get(),
+        replacement: None,
+        leaves_our_code: false,
+    };
+    let checked = thread::untrapped(|| {
+        site.hook.inspect(|hook| hook(&mut call));
+        local.is_checking() && judge(&call)
+    });
+    if let Some(thread) = call.thread.filter(|_| call.leaves_our_code) {
+        thread.scopes.pause_trap(false);
+    }
+    if let Some(replacement) = call.replacement {
+        call.registers.result = context::unchecked(|| replacement(&mut call));
+        call.registers.destination = (&raw const arch::__rtsan_return).addr();
+        return false;
+    }
+    call.registers.destination = call.site.target;
+    match (call.site.context, local.thread.get()) {
+        (Some(context), _) => context.detecting().is_some_and(|thread| {
+            let scope = around(&mut call, thread, Role::Detected);
+            context.begin(thread, scope, || Block::UNKNOWN);
+            scope.returns_through.is_some()
+        }),
+        // The function runs unchecked, so that `fopen` is not reported again as `malloc`.
+        (None, Some(thread)) if checked => {
+            let scope = around(&mut call, thread, Role::Suspended);
+            thread.scopes.push(scope);
+            scope.returns_through.is_some()
+        }
+        _ => false,
+    }
+}
+
+/// Returns whether the call is one that explains all that happens in it.
+fn judge(call: &Call<'_>) -> bool {
+    let Site { name, address, class, .. } = call.site;
+    match (class, call.thread) {
+        (Class::Unsafe(kind), Some(thread)) => {
+            let cause = Cause {
+                event: Event::LibraryCall,
+                kind,
+                function: name.as_bytes(),
+                interceptor: Some(address),
+            };
+            violation::check(thread, &cause, Start::caller(call.registers.caller()))
+        }
+        (class, _) => class == Class::Harmless,
+    }
+}
+
+/// A scope that lasts as long as the call.
+fn around(call: &mut Call<'_>, thread: &'static Thread, role: Role) -> Scope {
+    let caller = call.registers.caller();
+    // A tail call from a function that already returns to us ends with that function's scope.
+    if caller.pc == (&raw const arch::__rtsan_returned).addr() {
+        return Scope::around_call(role, caller, None, false);
+    }
+    let slot = if call.site.tail { None } else { Return::claim(thread, call.registers) };
+    Scope::around_call(role, caller, slot, slot.is_none())
+}
+
+/// Ends the scope of a function that the stub called.
+pub extern "C-unwind" fn returned(registers: &mut Registers) {
+    // SAFETY: the stub pushes the `Return` that `intercepted` gave it. Those are never unmapped.
+    let slot = unsafe { &*(registers.destination as *const Return) };
+    // A coroutine may return on another thread, which knows nothing of the scope.
+    if let Some(thread) = arch::local().thread.get() {
+        thread.end(|scope| scope.returns_through.is_some_and(|own| std::ptr::eq(own, slot)));
+    }
+    slot.release();
+}

@@ -1,0 +1,199 @@
+//! Contexts: the code that must not block, and opening and closing them on a thread.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rtsan_core::channel::EntryId;
+use rtsan_core::hash::{mix, mix_bytes};
+use rtsan_core::record::{self, Record};
+
+use crate::index::Index;
+use crate::private::privately;
+use crate::scope::{Role, Scope};
+use crate::thread::{self, Thread};
+use crate::unwind::Frame;
+use crate::{arch, arena, modules, runtime};
+
+pub struct Context {
+    counters: &'static [AtomicU64; record::Context::COUNTERS],
+    /// None if the channel was full.
+    pub id: Option<EntryId>,
+    /// The same for a plugin that is loaded again.
+    pub identity: u64,
+    warmup: u64,
+}
+
+/// How much audio one call of a callback makes, which is how long it may take.
+#[derive(Clone, Copy)]
+pub struct Block {
+    frames: u32,
+    sample_rate: f64,
+}
+
+impl Block {
+    pub const UNKNOWN: Self = Self::new(0, 0.0);
+
+    pub const fn new(frames: u32, sample_rate: f64) -> Self {
+        Self { frames, sample_rate }
+    }
+
+    pub fn budget_ns(self) -> Option<u64> {
+        (self.frames > 0 && self.sample_rate > 0.0)
+            .then(|| (f64::from(self.frames) * 1e9 / self.sample_rate) as u64)
+    }
+}
+
+static CONTEXTS: Index<Context> = Index::new();
+static SPARE_COUNTERS: [AtomicU64; record::Context::COUNTERS] = [const { AtomicU64::new(0) }; _];
+/// Stands in when memory runs out: its violations are still reported, without a name.
+static NAMELESS: Context = Context { counters: &SPARE_COUNTERS, id: None, identity: 0, warmup: 0 };
+
+impl Context {
+    /// The context of a callback at `code`. If `name` is empty, the function's own is used.
+    pub fn detected(api: &'static str, name: &[u8], code: usize) -> &'static Self {
+        privately(|| Self::intern(api, name, code)).unwrap_or(&NAMELESS)
+    }
+
+    /// The context of the function that called the entry hook from `frame`.
+    #[inline(always)]
+    pub fn annotated(thread: &Thread, frame: Frame) -> &'static Self {
+        let key = modules::address_key(frame.pc);
+        let recent = &thread.recent_contexts[(frame.pc >> 4) % thread.recent_contexts.len()];
+        match recent.get() {
+            Some((known, context)) if known == key => context,
+            _ => {
+                let context = Self::annotated_at(frame.pc, key);
+                recent.set(Some((key, context)));
+                context
+            }
+        }
+    }
+
+    #[cold]
+    fn annotated_at(return_address: usize, key: usize) -> &'static Self {
+        let key = mix(0, key as u64);
+        CONTEXTS.get(key).unwrap_or_else(|| {
+            let context = Self::detected(record::Context::ANNOTATED, b"", return_address - 1);
+            privately(|| CONTEXTS.insert(key, context))
+        })
+    }
+
+    fn intern(api: &'static str, name: &[u8], code: usize) -> Option<&'static Self> {
+        let runtime = runtime::start()?;
+        let (code, place) = modules::locate(code);
+        let identity = mix_bytes(mix_bytes(place, api.as_bytes()), name);
+        if let Some(known) = CONTEXTS.get(identity) {
+            return Some(known);
+        }
+        runtime.process_entry();
+        let record = Record::Context(record::Context { api, name, code });
+        let entry = runtime.append(&record, std::iter::repeat_n(0, record::Context::COUNTERS));
+        let counters =
+            entry.and_then(|entry| entry.counters.first_chunk()).unwrap_or(&SPARE_COUNTERS);
+        let context = Self {
+            counters,
+            id: entry.map(|entry| entry.id),
+            identity,
+            warmup: runtime.options.warmup,
+        };
+        Some(CONTEXTS.insert(identity, arena::keep(context)?))
+    }
+
+    /// Runs a callback as this context.
+    #[inline(always)]
+    pub fn run<R>(&'static self, block: impl FnOnce() -> Block, callback: impl FnOnce() -> R) -> R {
+        let frame = arch::current_frame();
+        let thread = self.detecting();
+        thread.inspect(|thread| self.begin(thread, Scope::new(Role::Detected, frame), block));
+        let result = callback();
+        end_scope_of(frame);
+        result
+    }
+
+    /// Opens this context until [`close`](Self::close), for APIs whose cycle is not a function.
+    pub fn open(&'static self, block: impl FnOnce() -> Block) {
+        self.close();
+        if let Some(thread) = self.detecting() {
+            self.begin(thread, Scope::new(Role::Detected, self.no_frame()), block);
+        }
+    }
+
+    pub fn close(&'static self) {
+        end_scope_of(self.no_frame());
+    }
+
+    /// Tells this context's scope from others, and is on no stack.
+    fn no_frame(&'static self) -> Frame {
+        Frame { pc: 0, sp: std::ptr::from_ref(self).addr(), fp: 0 }
+    }
+
+    /// The thread on which a detected callback is about to run, unless it runs offline.
+    #[inline(always)]
+    pub fn detecting(&self) -> Option<&'static Thread> {
+        thread::current().filter(|thread| !thread.scopes.any(Role::Offline))
+    }
+
+    /// Counts a call of this context, and opens `scope` for it.
+    #[inline(always)]
+    pub fn begin(&'static self, thread: &Thread, mut scope: Scope, _block: impl FnOnce() -> Block) {
+        match thread.fuel.get().checked_sub(1) {
+            Some(fuel) => thread.fuel.set(fuel),
+            None => thread.prepare(),
+        }
+        scope.call = self.count_call(thread.id.get().into());
+        scope.context = (scope.call > self.warmup).then_some(self);
+        thread.scopes.push(scope);
+    }
+
+    /// Most contexts run on one thread, which can count without an atomic instruction.
+    #[inline(always)]
+    fn count_call(&self, thread_id: u64) -> u64 {
+        use record::Context as Counter;
+        let (own, others) =
+            (&self.counters[Counter::OWNER_CALLS], &self.counters[Counter::OTHER_CALLS]);
+        let owner = &self.counters[Counter::OWNER];
+        let known = owner.load(Relaxed);
+        if known == thread_id
+            || (known == 0 && owner.compare_exchange(0, thread_id, Relaxed, Relaxed).is_ok())
+        {
+            let calls = own.load(Relaxed).wrapping_add(1);
+            own.store(calls, Relaxed);
+            calls.wrapping_add(others.load(Relaxed))
+        } else {
+            others.fetch_add(1, Relaxed).wrapping_add(1).wrapping_add(own.load(Relaxed))
+        }
+    }
+
+    pub fn count_wake(&self) {
+        self.counters[record::Context::WAKES].fetch_add(1, Relaxed);
+    }
+}
+
+/// Runs a render that its API marks as offline: nothing in it is real-time unless annotated.
+#[inline(always)]
+pub fn offline<R>(render: impl FnOnce() -> R) -> R {
+    within(thread::current(), Role::Offline, render)
+}
+
+/// Runs calls that we make ourselves, or have already judged.
+#[inline(always)]
+pub fn unchecked<R>(work: impl FnOnce() -> R) -> R {
+    let local = arch::local();
+    within(local.thread.get().filter(|_| local.is_checking()), Role::Suspended, work)
+}
+
+#[inline(always)]
+fn within<R>(thread: Option<&Thread>, role: Role, work: impl FnOnce() -> R) -> R {
+    let frame = arch::current_frame();
+    thread.inspect(|thread| thread.scopes.push(Scope::new(role, frame)));
+    let result = work();
+    thread.inspect(|_| end_scope_of(frame));
+    result
+}
+
+#[inline(always)]
+fn end_scope_of(frame: Frame) {
+    if let Some(thread) = arch::local().thread.get() {
+        thread.end(|scope| (scope.frame.sp, scope.frame.pc) == (frame.sp, frame.pc));
+    }
+}

@@ -1,0 +1,120 @@
+//! How a checked process ends: halted at a violation, or by itself with statistics and a status.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use rtsan_core::channel::{Full, Reader};
+use rtsan_core::record::{Event, Record, Verdict, Violation};
+use rtsan_core::{report, status};
+
+use crate::private::privately;
+use crate::runtime::{self, Runtime};
+use crate::sync::Lock;
+use crate::violation::Cause;
+use crate::{process, reporter};
+
+static DEATH_CALLBACK: AtomicUsize = AtomicUsize::new(0);
+static FAILED: AtomicBool = AtomicBool::new(false);
+
+pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
+    DEATH_CALLBACK.store(callback.map_or(0, |callback| callback as usize), Relaxed);
+}
+
+/// Ends the process after a report.
+#[cold]
+pub fn halt(runtime: &Runtime) -> ! {
+    static ONE_THREAD: Lock<()> = Lock::new(());
+    privately(|| {
+        let _first = ONE_THREAD.lock();
+        print_statistics(runtime);
+        // SAFETY: the word is zero or the program's function.
+        let callback = unsafe {
+            std::mem::transmute::<usize, Option<extern "C" fn()>>(DEATH_CALLBACK.load(Relaxed))
+        };
+        callback.inspect(|callback| callback());
+        if runtime.options.abort_on_error {
+            std::process::abort();
+        }
+        process::exit(runtime.options.exitcode.unwrap_or(status::VIOLATIONS))
+    })
+}
+
+/// Accounts for a violation that there was no room to record.
+#[cold]
+pub fn drop_violation(runtime: &Runtime, cause: &Cause<'_>) {
+    runtime.channel().count_dropped();
+    if runtime.reader().is_none() && !FAILED.load(Relaxed) {
+        runtime.give_up(format_args!("some violations are not reported: {Full}"));
+    }
+    if runtime.halts && cause.event != Event::Unbalanced {
+        halt(runtime);
+    }
+}
+
+pub fn fail_at_exit() {
+    FAILED.store(true, Relaxed);
+}
+
+/// The status to exit with in place of `status`. Under `rtsan-run` that one decides.
+pub fn final_status(status: c_int) -> c_int {
+    match runtime::get().filter(|runtime| {
+        runtime.reader().is_none() && status as u8 == 0 && !process::borrows_memory()
+    }) {
+        Some(_) if FAILED.load(Relaxed) => status::OWN_FAILURE,
+        Some(runtime) if process::has_violated() => runtime.options.exitcode.unwrap_or(status),
+        _ => status,
+    }
+}
+
+/// A handler that is registered while destructors run is called after all of them.
+#[unsafe(link_section = ".fini_array")]
+#[used]
+static AT_UNLOAD: extern "C" fn() = {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn register() {
+        if runtime::get().is_some_and(|runtime| {
+            runtime.options.print_stats_on_exit
+                || runtime.options.exitcode.is_some()
+                || FAILED.load(Relaxed)
+        }) {
+            // SAFETY: the handler stays loaded, and ignores its argument.
+            privately(|| unsafe { on_exit(at_exit, std::ptr::null_mut()) });
+        }
+    }
+    register
+};
+
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    let changed = privately(|| {
+        runtime::get().inspect(|runtime| print_statistics(runtime));
+        final_status(status)
+    });
+    if changed != status {
+        // SAFETY: glibc lets a handler call `exit`: it runs the other handlers and flushes streams.
+        crate::context::unchecked(|| unsafe { libc::exit(changed) });
+    }
+}
+
+fn print_statistics(runtime: &Runtime) {
+    if !runtime.options.print_stats_on_exit || runtime.reader().is_some() {
+        return;
+    }
+    let (mut total, mut unique, mut suppressed) = (0, 0, 0);
+    Reader::new(runtime.channel()).drain(|entry, body| {
+        if let (Ok(Record::Violation(Violation { captured: false, .. })), Some(counters)) =
+            (body.record(), entry.counters.first_chunk::<{ Violation::COUNTERS }>())
+        {
+            let count = counters[Violation::COUNT].load(Relaxed);
+            match Verdict::from_repr(counters[Violation::VERDICT].load(Relaxed)) {
+                Some(Verdict::Reported) => (total, unique) = (total + count, unique + 1),
+                Some(Verdict::Suppressed) => suppressed += count,
+                _ => {}
+            }
+        }
+    });
+    let suppressed = (!runtime.options.suppressions.is_empty()).then_some(suppressed);
+    reporter::print(&report::statistics(total, unique, suppressed));
+}

@@ -1,0 +1,145 @@
+//! Calls that start programs. Under `rtsan-run` we follow the child, or say why we cannot.
+
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use rtsan_core::executable;
+
+use crate::call::Call;
+use crate::environment::{self, Amended, Strings};
+use crate::private::privately;
+use crate::table::Symbol;
+use crate::{arch, modules, runtime, trap};
+
+/// What a changed call points at. A `vfork` child cannot free it, so the thread's next call does.
+pub struct Memory {
+    _environment: Amended,
+    _arguments: Vec<usize>,
+}
+
+/// Which arguments name the program.
+#[derive(Clone, Copy)]
+enum Program {
+    Path(usize),
+    Searched(usize),
+    Descriptor,
+    At,
+}
+
+/// Where the call has the child's arguments and environment.
+#[derive(Clone, Copy)]
+enum Form {
+    /// The environment is this argument.
+    Explicit(usize),
+    /// `execv`: the process's own environment.
+    Vector,
+    /// `execl`: the arguments one by one, and then the environment if `with_environment`.
+    List { with_environment: bool },
+}
+
+macro_rules! hooks {
+    ($($name:ident: $program:expr, $form:expr;)*) => {$(
+        pub fn $name(call: &mut Call<'_>) {
+            follow(call, $program, $form);
+        }
+    )*};
+}
+
+hooks! {
+    execve: Program::Path(0), Form::Explicit(2);
+    execvpe: Program::Searched(0), Form::Explicit(2);
+    fexecve: Program::Descriptor, Form::Explicit(2);
+    execveat: Program::At, Form::Explicit(3);
+    posix_spawn: Program::Path(1), Form::Explicit(5);
+    posix_spawnp: Program::Searched(1), Form::Explicit(5);
+    execv: Program::Path(0), Form::Vector;
+    execvp: Program::Searched(0), Form::Vector;
+    execl: Program::Path(0), Form::List { with_environment: false };
+    execlp: Program::Searched(0), Form::List { with_environment: false };
+    execle: Program::Path(0), Form::List { with_environment: true };
+}
+
+/// `system` and `popen` pass the process's own environment, which we must not change.
+pub fn shell(call: &mut Call<'_>) {
+    call.thread.inspect(|thread| trap::release(thread));
+    let command = call.arguments()[0];
+    if let Some(runtime) =
+        runtime::get().filter(|runtime| runtime.reader().is_some() && command != 0)
+    {
+        privately(|| {
+            if let (Some(_), command) =
+                // SAFETY: the process's environment is valid, and the program passes a string.
+                unsafe { (environment::amend(environment::current()), text(command)) }
+            {
+                runtime.unchecked(format_args!(
+                    "the shell command {command:?} is not checked: its environment was cleared"
+                ));
+            }
+        });
+    }
+}
+
+fn follow(call: &mut Call<'_>, program: Program, form: Form) {
+    call.thread.inspect(|thread| trap::release(thread));
+    let Some(runtime) = runtime::get().filter(|runtime| runtime.reader().is_some()) else { return };
+    privately(|| {
+        if let Some(path) = path_of(program, *call.arguments())
+            && let Some(reason) = executable::why_unchecked(&path)
+        {
+            return runtime.unchecked(format_args!("{} is not checked: {reason}", path.display()));
+        }
+        // SAFETY: a list ends with a null, which `execle` follows with the environment.
+        let argument = |index| unsafe { call.registers.argument(index) };
+        let mut arguments = Vec::new();
+        if let Form::List { .. } = form {
+            arguments.extend((1..).map(argument).take_while(|&string| string != 0).chain([0]));
+        }
+        let given = match form {
+            Form::Explicit(index) => argument(index) as Strings,
+            Form::List { with_environment: true } => argument(arguments.len() + 1) as Strings,
+            _ => environment::current(),
+        };
+        // SAFETY: this is the environment that the call would use.
+        let Some(amended) = (unsafe { environment::amend(given) }) else { return };
+        let explicit = if let Program::Searched(_) = program { "execvpe" } else { "execve" };
+        match (form, Symbol::named(explicit).and_then(Symbol::real)) {
+            (Form::Explicit(index), _) => {
+                call.arguments()[index] = amended.pointers.as_ptr().addr()
+            }
+            (_, Some(explicit)) => {
+                call.site.target = explicit;
+                call.arguments()[2] = amended.pointers.as_ptr().addr();
+                if !arguments.is_empty() {
+                    call.arguments()[1] = arguments.as_ptr().addr();
+                }
+            }
+            (_, None) => {}
+        }
+        arch::local()
+            .exec_memory
+            .set(Some(Box::new(Memory { _environment: amended, _arguments: arguments })));
+    });
+}
+
+fn path_of(program: Program, arguments: [usize; 6]) -> Option<PathBuf> {
+    // SAFETY: the program passes a string there, if not null.
+    let name = |index: usize| (arguments[index] != 0).then(|| unsafe { text(arguments[index]) });
+    let descriptor = || PathBuf::from(format!("/proc/self/fd/{}", arguments[0] as libc::c_int));
+    match program {
+        Program::Path(index) => name(index).map(PathBuf::from),
+        Program::Searched(index) => {
+            executable::find(name(index)?, environment::get("PATH").map(OsStr::from_bytes))
+        }
+        Program::At if arguments[0] as libc::c_int == libc::AT_FDCWD => name(1).map(PathBuf::from),
+        Program::At if !name(1)?.is_empty() => Some(descriptor().join(name(1)?)),
+        Program::At | Program::Descriptor => descriptor().read_link().ok(),
+    }
+}
+
+/// # Safety
+/// `address` is that of a string which outlives the result.
+unsafe fn text<'a>(address: usize) -> &'a OsStr {
+    // SAFETY: the caller vouches for the string.
+    modules::as_path(unsafe { CStr::from_ptr(address as *const c_char) }.to_bytes()).as_os_str()
+}

@@ -1,0 +1,56 @@
+//! Calls by which code may be left without returning.
+
+use super::signals::uses_mask;
+use crate::call::{Call, Class};
+use crate::unwind::Start;
+use crate::{arch, ending};
+
+/// Every unwinder asks the loader where a frame's unwind data is, even one that is linked
+/// statically. So this sees C++ exceptions, Rust panics and cancellation.
+pub fn unwind(call: &mut Call<'_>) {
+    if let Some(thread) = call.thread {
+        thread.scopes.watch(thread, Start::caller(call.registers.caller()));
+    }
+}
+
+pub fn jump(call: &mut Call<'_>) {
+    unwind(call);
+    uses_mask(call);
+}
+
+pub fn set_jump(call: &mut Call<'_>) {
+    call.thread.inspect(|thread| thread.scopes.mark_jump_target(call.registers.caller().sp));
+    if call.site.name == "setjmp"
+        || (call.site.name != "_setjmp" && call.arguments()[1] as libc::c_int != 0)
+    {
+        uses_mask(call);
+    }
+}
+
+pub fn long_jump(call: &mut Call<'_>) {
+    let Some(thread) = call.thread else { return };
+    let buffer = call.arguments()[0] as *const usize;
+    // SAFETY: the program passes a buffer that `setjmp` filled, in which a flag follows the registers.
+    let (sp, restores_mask) = unsafe {
+        (
+            arch::jump_stack_pointer(buffer),
+            buffer.add(arch::JUMP_BUFFER_WORDS).cast::<libc::c_int>().read() != 0,
+        )
+    };
+    thread.scopes.jump_within(sp);
+    unwind(call);
+    if restores_mask {
+        uses_mask(call);
+    }
+    call.leaves_our_code = true;
+}
+
+/// A program that aborts has its own story to tell, and its own status.
+pub fn abort(call: &mut Call<'_>) {
+    call.site.class = Class::Harmless;
+}
+
+pub fn exit(call: &mut Call<'_>) {
+    let status = &mut call.arguments()[0];
+    *status = ending::final_status(*status as libc::c_int) as usize;
+}

@@ -1,0 +1,62 @@
+//! A map from hashes to things that live for good, which never locks and grows with its contents.
+//!
+//! It is a trie: two bits of the hash pick the child at each level. Equal hashes count as equal
+//! keys; among a million keys, the chance that two collide is about one in 40 million.
+
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use crate::arena;
+
+pub struct Index<T: 'static> {
+    root: AtomicPtr<Node<T>>,
+}
+
+struct Node<T: 'static> {
+    hash: u64,
+    value: &'static T,
+    children: [AtomicPtr<Node<T>>; 4],
+}
+
+impl<T: Sync> Index<T> {
+    pub const fn new() -> Self {
+        Self { root: AtomicPtr::new(null_mut()) }
+    }
+
+    #[inline]
+    pub fn get(&self, hash: u64) -> Option<&'static T> {
+        self.find(hash).ok()
+    }
+
+    /// Returns the value that the hash has now, which is another's if that came first.
+    pub fn insert(&self, hash: u64, value: &'static T) -> &'static T {
+        let Some(node) = arena::keep(Node { hash, value, children: Default::default() }) else {
+            return value;
+        };
+        loop {
+            let Err(link) = self.find(hash) else { return self.get(hash).unwrap_or(value) };
+            let _ = link.compare_exchange(
+                null_mut(),
+                std::ptr::from_ref(node).cast_mut(),
+                AcqRel,
+                Acquire,
+            );
+        }
+    }
+
+    /// The value, or the empty link where it belongs.
+    #[inline]
+    fn find(&self, hash: u64) -> Result<&'static T, &AtomicPtr<Node<T>>> {
+        let (mut link, mut path) = (&self.root, hash);
+        // SAFETY: links point only at nodes that the arena keeps for good.
+        while let Some(node) = unsafe { link.load(Acquire).as_ref() } {
+            if node.hash == hash {
+                return Ok(node.value);
+            }
+            link = &node.children[(path % 4) as usize];
+            path /= 4;
+        }
+        Err(link)
+    }
+}

@@ -1,0 +1,154 @@
+//! The executable and its libraries: which are loaded, and which of their functions we take over.
+
+mod allocators;
+mod dynamic;
+mod image;
+mod redirect;
+mod registry;
+mod search;
+
+use std::ops::Range;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+use rtsan_core::channel::EntryId;
+use rtsan_core::hash::{mix, mix_bytes};
+use rtsan_core::record::{self, FileStamp, Location, Record};
+
+use self::dynamic::Dynamic;
+pub use self::image::Image;
+pub use self::redirect::{EntryPoint, take_over_libc};
+pub use self::registry::{
+    address_key, all, each_loaded, find, find_or_discover, is_current, knows_handle, update,
+};
+pub use self::search::{next_definition, we_precede_libc};
+use crate::{arch, runtime};
+
+/// One load of one file. It is never freed, but its image is only good while it is loaded.
+pub struct Module {
+    pub image: Image,
+    dynamic: Dynamic,
+    extent: Range<usize>,
+    /// As the loader has it: empty for the executable.
+    name: Vec<u8>,
+    path: OnceLock<Vec<u8>>,
+    build_id: Vec<u8>,
+    stamp: OnceLock<Option<FileStamp>>,
+    /// The same for every load of the file.
+    identity: u64,
+    entry: OnceLock<Option<EntryId>>,
+    hooked: AtomicBool,
+    /// A word that we changed, and to what. If it changes back, the file was loaded again.
+    mark: OnceLock<(usize, usize)>,
+    next: AtomicPtr<Module>,
+}
+
+impl Module {
+    fn new(image: Image, name: &[u8]) -> Self {
+        let section =
+            image.segment(libc::PT_DYNAMIC).map_or(std::ptr::null(), |bytes| bytes.as_ptr().cast());
+        let build_id = build_id(&image).to_vec();
+        let module = Self {
+            image,
+            // SAFETY: the registry drops a module when it is unloaded.
+            dynamic: unsafe { Dynamic::new(image.bias, section) },
+            extent: image.extent(),
+            name: name.to_vec(),
+            path: OnceLock::new(),
+            identity: mix_bytes(mix_bytes(0, name), &build_id),
+            build_id,
+            stamp: OnceLock::new(),
+            entry: OnceLock::new(),
+            hooked: false.into(),
+            mark: OnceLock::new(),
+            next: AtomicPtr::default(),
+        };
+        // Later the program may be in another folder, and the file may have been rebuilt.
+        if !module.is_executable() {
+            module.path();
+            module.stamp();
+        }
+        module
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.name.is_empty()
+    }
+
+    /// Whether this very code is in it.
+    pub fn is_ours(&self) -> bool {
+        self.contains((&raw const arch::__rtsan_stub_0).addr())
+    }
+
+    /// Whether it is a `librtsan.so`, as opposed to a program or plugin that links `librtsan.a`.
+    pub fn is_runtime_library(&self) -> bool {
+        self.dynamic.has_soname("librtsan.so")
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.extent.contains(&address)
+    }
+
+    pub fn path(&self) -> &[u8] {
+        self.path.get_or_init(|| {
+            let found = match self.name.as_slice() {
+                [] => std::env::current_exe().ok(),
+                name if name.contains(&b'/') => std::path::absolute(as_path(name)).ok(),
+                // The vDSO, unless an empty entry in a search path stood for the working folder.
+                name => std::path::absolute(as_path(name)).ok().filter(|path| path.exists()),
+            };
+            found.map_or_else(|| self.name.clone(), |path| path.into_os_string().into_vec())
+        })
+    }
+
+    pub fn file(&self) -> &Path {
+        as_path(self.path())
+    }
+
+    fn stamp(&self) -> Option<FileStamp> {
+        let read = || self.file().metadata().ok().as_ref().map(FileStamp::from);
+        *self.stamp.get_or_init(|| self.build_id.is_empty().then(read).flatten())
+    }
+
+    /// The address of a symbol that the module exports.
+    pub fn symbol(&self, name: &str) -> Option<usize> {
+        self.dynamic.find(name, None).map(|found| found.address())
+    }
+
+    fn entry(&self) -> Option<EntryId> {
+        *self.entry.get_or_init(|| {
+            let (path, build_id) = (self.path(), self.build_id.as_slice());
+            let record = record::Module {
+                path,
+                bias: self.image.bias as u64,
+                build_id,
+                stamp: self.stamp(),
+            };
+            runtime::get()?
+                .append(&Record::Module(record), std::iter::empty())
+                .map(|entry| entry.id)
+        })
+    }
+}
+
+fn build_id(image: &Image) -> &'static [u8] {
+    image.note(b"GNU", object::elf::NT_GNU_BUILD_ID.0).unwrap_or_default()
+}
+
+pub fn as_path(bytes: &[u8]) -> &Path {
+    std::ffi::OsStr::from_bytes(bytes).as_ref()
+}
+
+/// Where `address` is, and a hash of that which stays the same if its module is loaded again.
+/// Must run privately.
+pub fn locate(address: usize) -> (Location, u64) {
+    let Some((module, entry)) =
+        find_or_discover(address).and_then(|module| Some((module, module.entry()?)))
+    else {
+        return (Location { module: None, offset: address as u64 }, address as u64);
+    };
+    let offset = (address - module.image.bias) as u64;
+    (Location { module: Some(entry), offset }, mix(module.identity, offset))
+}

@@ -1,0 +1,57 @@
+//! Running our heavier work where it cannot disturb the program.
+
+use crate::arch::{self, WideRegisters};
+use crate::thread::untrapped;
+use crate::trap::mask;
+
+/// Runs `work` with signals blocked, nothing intercepted and `errno` kept, and on a stack of our
+/// own if the thread has been real-time. No handler can thus see our stack or re-enter our locks.
+#[inline]
+pub fn privately<R>(work: impl FnOnce() -> R) -> R {
+    if arch::local().private.get() { work() } else { erased(work, shielded) }
+}
+
+#[inline(never)]
+fn shielded(work: &mut dyn FnMut()) {
+    let local = arch::local();
+    untrapped(|| {
+        let signals = mask::replace(u64::MAX);
+        local.private.set(true);
+        local.gates.set(0);
+        let mut keeping_errno = || {
+            let saved = errno::errno();
+            work();
+            errno::set_errno(saved);
+        };
+        match local.thread.get() {
+            // SAFETY: the stack is this thread's, and `private` says that it is not in use.
+            Some(thread) => unsafe {
+                on_stack(thread.private_stack(), || WideRegisters::preserve(&mut keeping_errno))
+            },
+            None => WideRegisters::preserve(&mut keeping_errno),
+        }
+        local.private.set(false);
+        mask::replace(signals);
+    });
+}
+
+/// Runs `work` on the stack that ends at `top`.
+///
+/// # Safety
+/// The stack is aligned to 16 bytes, large enough and not in use.
+pub unsafe fn on_stack<R>(top: usize, work: impl FnOnce() -> R) -> R {
+    unsafe extern "C" fn run(work: *mut ()) {
+        // SAFETY: the pointer is the one made below, whose frame is still there.
+        unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+    }
+    // SAFETY: the caller vouches for the stack.
+    erased(work, |mut work| unsafe { arch::switch_stack((&raw mut work).cast(), run, top) })
+}
+
+/// Has `runner` call `work` once, without its type.
+#[inline]
+fn erased<R>(work: impl FnOnce() -> R, runner: impl FnOnce(&mut dyn FnMut())) -> R {
+    let (mut work, mut result) = (Some(work), None);
+    runner(&mut || result = work.take().map(|work| work()));
+    result.expect("the runner calls the work")
+}

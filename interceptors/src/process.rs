@@ -1,0 +1,86 @@
+//! State that a forked child must not inherit, however it was forked.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use rustix::mm::Advice;
+
+/// Fills a page of the largest size that the kernel may use.
+#[cfg_attr(target_arch = "x86_64", repr(align(4096)))]
+#[cfg_attr(not(target_arch = "x86_64"), repr(align(65536)))]
+struct WipedOnFork {
+    generation: AtomicU32,
+    pid: AtomicU32,
+    violated: AtomicBool,
+}
+
+static WIPED: WipedOnFork = WipedOnFork {
+    generation: AtomicU32::new(0),
+    pid: AtomicU32::new(0),
+    violated: AtomicBool::new(false),
+};
+static LAST_GENERATION: AtomicU32 = AtomicU32::new(0);
+
+pub fn watch_forks() {
+    /// Emulators accept the advice and ignore it.
+    extern "C" fn in_child() {
+        WIPED.generation.store(0, Relaxed);
+        WIPED.violated.store(false, Relaxed);
+        crate::thread::untrapped(generation);
+    }
+    // SAFETY: the static has its pages to itself, and all zeros is a valid state of it. The handler
+    // stays loaded.
+    unsafe {
+        let page = (&raw const WIPED).cast_mut().cast();
+        let _ = rustix::mm::madvise(page, size_of_val(&WIPED), Advice::LinuxWipeOnFork);
+        libc::pthread_atfork(None, None, Some(in_child));
+    }
+    generation();
+}
+
+/// A number that is never zero, and that differs in a forked child from all its ancestors'.
+#[inline]
+pub fn generation() -> u32 {
+    match WIPED.generation.load(Relaxed) {
+        0 => {
+            let next = LAST_GENERATION.fetch_add(1, Relaxed) + 1;
+            WIPED.pid.store(id(), Relaxed);
+            WIPED.generation.compare_exchange(0, next, Relaxed, Relaxed).err().unwrap_or(next)
+        }
+        generation => generation,
+    }
+}
+
+/// Whether this is a `vfork` child, which writes to its parent's memory.
+pub fn borrows_memory() -> bool {
+    generation();
+    WIPED.pid.load(Relaxed) != id()
+}
+
+#[inline]
+pub fn note_violation() {
+    if !has_violated() {
+        WIPED.violated.store(true, Relaxed);
+    }
+}
+
+#[inline]
+pub fn has_violated() -> bool {
+    WIPED.violated.load(Relaxed)
+}
+
+pub fn id() -> u32 {
+    rustix::process::getpid().as_raw_pid().cast_unsigned()
+}
+
+pub fn thread_id() -> u32 {
+    rustix::thread::gettid().as_raw_pid().cast_unsigned()
+}
+
+/// Ends the process at once.
+pub fn exit(status: i32) -> ! {
+    loop {
+        // SAFETY: the call takes no pointer and does not return.
+        let _ = unsafe { syscalls::syscall!(syscalls::Sysno::exit_group, status) };
+    }
+}

@@ -1,0 +1,163 @@
+//! Ends the scopes that an exception, a `longjmp` or a cancellation left without their exit hook.
+//!
+//! A missing frame alone proves nothing, since a helper may open a scope and return. So when a
+//! thread starts to unwind or jump, we note which scopes' frames are on the stack, and watch those.
+//! A watched scope whose frame is later gone from the same stack has been left.
+
+use std::ops::ControlFlow::{Break, Continue};
+
+use super::{Role, Scope, Scopes, Watch};
+use crate::thread::Thread;
+use crate::unwind::{self, Function, Start};
+
+/// How to know a watched scope's frame again.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Anchor {
+    function: Function,
+    /// The stack pointer and address at which the function's caller goes on.
+    caller_sp: usize,
+    caller_pc: usize,
+    /// The stack pointer of the outermost frame, which tells one coroutine's stack from another's.
+    root: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Search {
+    /// The return address of the frame looked for.
+    found: Option<usize>,
+    /// The stack has frames on both sides of it.
+    passed: bool,
+    root: usize,
+    /// The function of the frame before, and its stack pointer.
+    callee: Option<(Function, usize)>,
+}
+
+impl Scopes {
+    /// Called when the code at `start` may be about to leave frames without returning from them.
+    pub fn watch(&self, thread: &Thread, start: Start) {
+        if self.position(|scope| scope.watch == Watch::No).is_none() {
+            return;
+        }
+        self.prune(thread, start, false);
+        for (index, scope) in self.iter().filter(|(_, scope)| scope.watch == Watch::No) {
+            let Some(anchor) = anchor_of(thread, &scope) else { continue };
+            let search = search(thread, start, &scope, anchor, true);
+            let watch = match search.found {
+                Some(_) => Watch::Yes,
+                None if scope.by_caller => Watch::Yes,
+                None if search.passed => Watch::Never,
+                None => continue,
+            };
+            let caller_pc = search.found.unwrap_or(anchor.caller_pc);
+            self.anchors[index].set(Anchor { caller_pc, root: search.root, ..anchor });
+            self.slots[index].set(Scope { watch, ..scope });
+        }
+        self.recompute();
+    }
+
+    /// Ends the watched scopes that the code at `start` is no longer in. An exit hook is `leaving`:
+    /// it may be a tail call, made when the scope's frame has just gone.
+    #[inline]
+    pub fn prune(&self, thread: &Thread, start: Start, leaving: bool) {
+        if self.watching.get() {
+            self.prune_watched(thread, start, leaving);
+        }
+    }
+
+    #[cold]
+    fn prune_watched(&self, thread: &Thread, start: Start, leaving: bool) {
+        for (index, scope) in self.iter().filter(|(_, scope)| scope.is_watched()) {
+            let anchor = if scope.by_caller && scope.returns_through.is_none() {
+                Anchor { caller_sp: scope.frame.sp, caller_pc: scope.frame.pc, ..Anchor::default() }
+            } else {
+                self.anchors[index].get()
+            };
+            let is_tail_call =
+                leaving && (start.frame.sp, start.frame.pc) == (anchor.caller_sp, anchor.caller_pc);
+            // The function was entered again, so the frame that we would find is the new one.
+            let superseded =
+                self.iter().any(|(other, again)| other > index && again.frame == scope.frame);
+            let search = search(thread, start, &scope, anchor, false);
+            if !superseded && (is_tail_call || search.found == Some(anchor.caller_pc)) {
+                return;
+            }
+            if superseded || search.root == anchor.root {
+                scope.returns_through.inspect(|slot| slot.release());
+                self.abandon(index);
+            } else if scope.by_caller
+                && (scope.role == Role::Suspended || scope.returns_through.is_none())
+            {
+                // In doubt, check: a second report is better than none.
+                self.abandon(index);
+            }
+        }
+        self.recompute();
+    }
+
+    /// Called by `setjmp` from the frame at `sp`.
+    pub fn mark_jump_target(&self, sp: usize) {
+        for (index, scope) in self.iter().filter(|(_, scope)| scope.frame.sp == sp) {
+            self.slots[index].set(Scope { holds_jump: true, ..scope });
+        }
+    }
+
+    /// Ends the scopes that the frame at `sp` opened after the `setjmp` to which it now goes back.
+    /// That frame stays, so watching it would not tell.
+    pub fn jump_within(&self, sp: usize) {
+        for (index, scope) in self.iter() {
+            if scope.frame.sp == sp && !scope.by_caller && !scope.holds_jump {
+                self.abandon(index);
+            }
+        }
+    }
+
+    fn abandon(&self, index: usize) {
+        // Those without a slot were inside this one.
+        for unlisted in [&self.annotated, &self.disables] {
+            unlisted.ended.update(|count| count.saturating_add(unlisted.overflow.take()));
+        }
+        if let Some(unlisted) = self.unlisted(self.get(index).role) {
+            unlisted.ended.update(|count| count.saturating_add(1));
+        }
+        self.remove(index);
+    }
+}
+
+fn anchor_of(thread: &Thread, scope: &Scope) -> Option<Anchor> {
+    if scope.by_caller {
+        return Some(Anchor {
+            caller_sp: scope.frame.sp,
+            caller_pc: scope.frame.pc,
+            ..Anchor::default()
+        });
+    }
+    let (function, caller_sp) = unwind::describe(thread, scope.frame)?;
+    Some(Anchor { function, caller_sp, ..Anchor::default() })
+}
+
+/// Looks for the frame that `anchor` describes. Unless `to_the_root`, stops at a match.
+fn search(
+    thread: &Thread,
+    start: Start,
+    scope: &Scope,
+    anchor: Anchor,
+    to_the_root: bool,
+) -> Search {
+    unwind::fold(thread, start, Search::default(), |search, step| {
+        if let Some((callee, callee_sp)) = search.callee {
+            search.passed |= (callee_sp..=step.frame.sp).contains(&anchor.caller_sp);
+            if step.frame.sp == anchor.caller_sp
+                && (scope.by_caller || callee.may_be(anchor.function))
+            {
+                search.found = Some(step.frame.pc);
+            }
+        }
+        search.callee = Some((step.function, step.frame.sp));
+        search.root = step.frame.sp;
+        if !to_the_root && search.found == Some(anchor.caller_pc) {
+            Break(())
+        } else {
+            Continue(())
+        }
+    })
+}

@@ -1,0 +1,76 @@
+//! A lock that a forked child never waits for in vain.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rustix::thread::futex;
+
+use crate::process;
+use crate::thread::untrapped;
+
+const CONTENDED: u32 = 1;
+
+pub struct Lock<T> {
+    /// Zero, or twice the holder's process generation, plus [`CONTENDED`].
+    state: AtomicU32,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the holder of the lock reaches the value.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+pub struct Guard<'a, T> {
+    lock: &'a Lock<T>,
+    /// Another thread held the lock when this process was forked, so the value may be half
+    /// changed.
+    pub torn: bool,
+}
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { state: AtomicU32::new(0), value: UnsafeCell::new(value) }
+    }
+
+    pub fn lock(&self) -> Guard<'_, T> {
+        let held = process::generation() << 1;
+        let mut wanted = held;
+        loop {
+            let state = self.state.load(Relaxed);
+            if state & !CONTENDED != held {
+                if self.state.compare_exchange(state, wanted, Acquire, Relaxed).is_ok() {
+                    return Guard { lock: self, torn: state != 0 };
+                }
+            } else if self.state.compare_exchange(state, held | CONTENDED, Relaxed, Relaxed).is_ok()
+            {
+                wanted = held | CONTENDED;
+                let _ = untrapped(|| futex::wait(&self.state, futex::Flags::PRIVATE, wanted, None));
+            }
+        }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        if self.lock.state.swap(0, Release) & CONTENDED != 0 {
+            let _ = untrapped(|| futex::wake(&self.lock.state, futex::Flags::PRIVATE, 1));
+        }
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.lock.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &mut *self.lock.value.get() }
+    }
+}

@@ -1,0 +1,103 @@
+//! The rows of `libc.table`, and the real function behind each stub.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rtsan_core::kind::Kind;
+
+use crate::call::{Class, Hook, Site};
+use crate::{arch, modules, runtime};
+
+include!(concat!(env!("OUT_DIR"), "/rows.rs"));
+
+/// The real functions. A stub whose slot is still zero takes the slow path, which fills it.
+pub static SLOTS: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
+
+struct Row {
+    name: Word,
+    version: Word,
+    reported_as: Word,
+    class: Class,
+    hook: Option<u8>,
+    tail: bool,
+    gated: bool,
+}
+
+/// The start and length of a part of `TEXT`.
+struct Word(u16, u8);
+
+impl Word {
+    fn text(&self) -> &'static str {
+        &TEXT[self.0.into()..][..self.1.into()]
+    }
+}
+
+/// One version of one name.
+#[derive(Clone, Copy)]
+pub struct Symbol(usize);
+
+impl Symbol {
+    #[inline]
+    pub fn numbered(index: usize) -> Option<Self> {
+        (index < COUNT).then_some(Self(index))
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..COUNT).map(Self)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|symbol| symbol.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        ROWS[self.0].name.text()
+    }
+
+    pub fn version(self) -> Option<&'static str> {
+        Some(ROWS[self.0].version.text()).filter(|version| !version.is_empty())
+    }
+
+    pub fn stub(self) -> usize {
+        (&raw const arch::__rtsan_stub_0).addr() + self.0 * arch::STUB_BYTES
+    }
+
+    /// The function that the program would call without us.
+    #[inline]
+    pub fn real(self) -> Option<usize> {
+        Some(SLOTS[self.0].load(Relaxed)).filter(|&real| real != 0).or_else(|| self.resolve())
+    }
+
+    #[cold]
+    fn resolve(self) -> Option<usize> {
+        let real = modules::next_definition(self.name(), self.version())?;
+        // The first answer stands: by now we may have pointed the definition at this very stub.
+        Some(SLOTS[self.0].compare_exchange(0, real, Relaxed, Relaxed).err().unwrap_or(real))
+    }
+
+    #[inline]
+    pub fn site(self) -> Site {
+        self.site_for(self.real().unwrap_or_else(|| {
+            runtime::fail(format_args!(
+                "the program calls {}, which no library defines",
+                self.name()
+            ))
+        }))
+    }
+
+    /// How this row intercepts `target`, which need not be the function in its slot.
+    #[inline]
+    pub fn site_for(self, target: usize) -> Site {
+        let row = &ROWS[self.0];
+        Site {
+            target,
+            address: self.stub(),
+            name: row.reported_as.text(),
+            class: row.class,
+            hook: row.hook.map(|hook| HOOKS[usize::from(hook)]),
+            tail: row.tail,
+            gated: row.gated,
+            context: None,
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The state of a thread: a few thread-local bytes, and a block for those that have been real-time.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+use crate::call::Return;
+use crate::capture::Capture;
+use crate::context::Context;
+use crate::private::privately;
+use crate::scope::{Scope, Scopes};
+use crate::unwind::ReadablePages;
+use crate::{arch, arena, process, runtime, trap};
+
+/// Tiny, since a plugin that links us must find room for it in the loader's static reserve.
+/// All zeros is its first state.
+#[repr(C)]
+pub struct Local {
+    /// The bytes [`CHECKING`] and [`TRAPPING`], which one store sets together.
+    pub gates: Cell<u16>,
+    /// Whether there is a `thread`, as a byte for the stubs.
+    pub known: Cell<bool>,
+    /// We are in [`privately`].
+    pub private: Cell<bool>,
+    pub thread: Cell<Option<&'static Thread>>,
+    pub thunk_data: Cell<usize>,
+    /// What the last `exec` of this thread or of its `vfork` child had to allocate.
+    pub exec_memory: Cell<Option<Box<crate::hooks::exec::Memory>>>,
+}
+
+/// The byte that the stubs test.
+pub const CHECKING: u16 = 0x0001;
+/// The byte that the kernel tests at each system call.
+pub const TRAPPING: u16 = 0x0100;
+
+impl Local {
+    #[inline]
+    pub fn is_checking(&self) -> bool {
+        self.gates.get() & CHECKING != 0
+    }
+}
+
+const STACK_BYTES: usize = 128 << 10;
+/// How many scopes a thread may open between two looks at its signal mask and its process.
+const FULL_TANK: u32 = 1024;
+
+/// Lies just above the thread's private stack. All zeros is its first state.
+#[repr(C, align(64))]
+pub struct Thread {
+    /// Opening a context burns one. With none left it takes the slow way, through `prepare`.
+    pub fuel: Cell<u32>,
+    pub id: Cell<u32>,
+    /// The process generation in which `id` was read.
+    generation: Cell<u32>,
+    pub scopes: Scopes,
+    /// The annotated contexts that this thread entered lately, by a key made from the address.
+    pub recent_contexts: [Cell<Option<(usize, &'static Context)>>; 32],
+    pub returns: [Return; 32],
+    pub trap: trap::ThreadState,
+    pub readable: ReadablePages,
+    pub capture: Cell<*mut Capture>,
+}
+
+/// Blocks are reused and never unmapped, so memory follows the most threads alive at once.
+struct Pooled {
+    thread: *mut Thread,
+    taken: AtomicBool,
+    next: AtomicPtr<Pooled>,
+}
+
+static POOL: AtomicPtr<Pooled> = AtomicPtr::new(null_mut());
+static EXIT_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+/// Called at start-up: the first keys need no allocation, and their destructors run first.
+pub fn watch_exits() {
+    let mut key = 0;
+    // SAFETY: `key` is writable, and `detach` takes what `attach` stores.
+    if unsafe { libc::pthread_key_create(&raw mut key, Some(detach)) } == 0 {
+        let _ = EXIT_KEY.set(key);
+    }
+}
+
+/// This thread's block, made if need be.
+#[inline]
+pub fn current() -> Option<&'static Thread> {
+    arch::local().thread.get().or_else(attach)
+}
+
+#[cold]
+fn attach() -> Option<&'static Thread> {
+    let runtime = runtime::start()?;
+    privately(|| {
+        let local = arch::local();
+        // A signal handler may have got here first.
+        if local.thread.get().is_none() {
+            let Some(pooled) = reuse().or_else(grow_pool) else {
+                runtime.give_up("there is no memory left to check one more thread");
+                return None;
+            };
+            if let Some(&key) = EXIT_KEY.get() {
+                // SAFETY: the key is live, as it is never deleted.
+                unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(pooled).cast()) };
+            }
+            // SAFETY: the block is zeroed, never unmapped, and this thread's until `detach`.
+            local.thread.set(Some(unsafe { &*pooled.thread }));
+            local.known.set(true);
+        }
+        local.thread.get()
+    })
+}
+
+fn reuse() -> Option<&'static Pooled> {
+    // SAFETY: the list holds only entries that the arena keeps for good.
+    let follow = |link: &AtomicPtr<Pooled>| unsafe { link.load(Acquire).as_ref() };
+    let free = std::iter::successors(follow(&POOL), |pooled| follow(&pooled.next))
+        .find(|pooled| !pooled.taken.load(Relaxed) && !pooled.taken.swap(true, Acquire))?;
+    // SAFETY: the block is ours now, and all zeros is a valid `Thread`.
+    unsafe { free.thread.write_bytes(0, 1) };
+    Some(free)
+}
+
+fn grow_pool() -> Option<&'static Pooled> {
+    let thread = (arena::map(STACK_BYTES + size_of::<Thread>())? + STACK_BYTES) as *mut Thread;
+    let pooled = arena::keep(Pooled { thread, taken: true.into(), next: AtomicPtr::default() })?;
+    let _ = POOL.fetch_update(Release, Relaxed, |first| {
+        pooled.next.store(first, Relaxed);
+        Some(std::ptr::from_ref(pooled).cast_mut())
+    });
+    Some(pooled)
+}
+
+/// Ends whatever scopes the exiting thread still has.
+unsafe extern "C" fn detach(pooled: *mut c_void) {
+    let local = arch::local();
+    local.known.set(false);
+    local.thread.set(None);
+    local.gates.set(0);
+    // SAFETY: `attach` stored an entry that the arena keeps for good.
+    unsafe { &*pooled.cast::<Pooled>() }.taken.store(false, Release);
+}
+
+/// Runs our own code so that the kernel does not trap its system calls.
+#[inline]
+pub fn untrapped<R>(work: impl FnOnce() -> R) -> R {
+    let thread = arch::local().thread.get();
+    let was_paused = thread.map(|thread| thread.scopes.pause_trap(true));
+    let result = work();
+    thread.zip(was_paused).map(|(thread, paused)| thread.scopes.pause_trap(paused));
+    result
+}
+
+impl Thread {
+    pub fn private_stack(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// Does what is too slow to do at every scope: notices a `fork`, and arms the trap.
+    #[cold]
+    pub fn prepare(&self) {
+        untrapped(|| {
+            let generation = process::generation();
+            if self.generation.replace(generation) != generation {
+                self.id.set(process::thread_id());
+                self.trap.forget_arming();
+            }
+            self.fuel.set(if trap::settle(self) { FULL_TANK } else { 0 });
+        });
+    }
+
+    /// Whether the code that runs is a `vfork` child's, which borrows this block but has a signal
+    /// mask of its own and is never trapped.
+    pub fn is_borrowed(&self) -> bool {
+        self.generation.get() == process::generation() && self.id.get() != process::thread_id()
+    }
+
+    /// Ends the innermost scope that `is_it` picks, with all that was left open in it.
+    #[inline]
+    pub fn end(&self, is_it: impl Fn(&Scope) -> bool) {
+        if let Some(index) = self.scopes.position(is_it) {
+            self.scopes.truncate(index);
+        }
+        self.resume();
+    }
+
+    /// Brings the trap back if the scope that just ended had to let go of the signal mask.
+    #[inline]
+    pub fn resume(&self) {
+        if self.trap.needs_settling() && arch::local().is_checking() {
+            self.prepare();
+        }
+    }
+}

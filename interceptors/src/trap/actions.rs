@@ -1,0 +1,158 @@
+//! Signal actions, as the program believes them to be.
+//!
+//! Once a thread is armed, `SIGSYS` is ours and is in no handler's mask. The program still reads
+//! back what it set, and its own `SIGSYS` handler gets every such signal but our traps.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use libc::{SA_NODEFER, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGSYS};
+use syscalls::{Errno, Sysno, syscall};
+
+use super::{handler, mask};
+use crate::private::privately;
+use crate::sync::Lock;
+use crate::{arch, process};
+
+const SA_RESTORER: u64 = 0x0400_0000;
+const SIGNALS: c_int = 64;
+
+/// The kernel's `struct sigaction`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Action {
+    pub handler: usize,
+    pub flags: u64,
+    pub restorer: usize,
+    pub mask: u64,
+}
+
+struct Believed {
+    trap: Action,
+    /// The signals whose handlers should block `SIGSYS`.
+    blocking_trap: u64,
+}
+
+static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
+static BELIEVED: Lock<Believed> = Lock::new(Believed {
+    trap: Action { handler: SIG_DFL, flags: 0, restorer: 0, mask: 0 },
+    blocking_trap: 0,
+});
+
+pub fn are_taken_over() -> bool {
+    TAKEN_OVER.load(Acquire)
+}
+
+fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, Errno> {
+    let (mut old, new) = (Action::default(), new.map_or(std::ptr::null(), std::ptr::from_ref));
+    // SAFETY: both pointers are to actions, and any handler is the program's or ours.
+    unsafe { syscall!(Sysno::rt_sigaction, signal, new, &raw mut old, mask::BYTES) }.map(|_| old)
+}
+
+/// Called for each thread that is armed, as a program may have set actions without libc.
+pub fn take_over() {
+    let mut believed = BELIEVED.lock();
+    let first = !TAKEN_OVER.swap(true, Release);
+    (1..=SIGNALS)
+        .filter(|&signal| first || signal == SIGSYS)
+        .for_each(|signal| believed.adopt(signal));
+}
+
+impl Believed {
+    /// Notes the action that the program has set, and puts one in its place that we can live with.
+    fn adopt(&mut self, signal: c_int) {
+        let Ok(action) = exchange(signal, None) else { return };
+        let ours = handler::on_signal as *const () as usize;
+        if signal == SIGSYS && action.handler != ours {
+            self.trap = action;
+            let flags = (SA_SIGINFO | SA_NODEFER | SA_RESTART) as u64 | SA_RESTORER;
+            let _ = exchange(
+                SIGSYS,
+                Some(&Action {
+                    handler: ours,
+                    flags,
+                    restorer: arch::trap::signal_return(),
+                    mask: 0,
+                }),
+            );
+        } else if action.mask & mask::TRAP != 0 {
+            self.blocking_trap |= mask::bit(signal);
+            let _ = exchange(signal, Some(&Action { mask: action.mask & !mask::TRAP, ..action }));
+        }
+    }
+}
+
+/// Does what the program asked of `sigaction`. `install` sets the action of any signal but
+/// `SIGSYS`, with the mask that it is given, and returns the old one.
+pub fn emulate(
+    signal: c_int,
+    new: Option<Action>,
+    install: impl FnOnce(Option<Action>) -> Result<Action, Errno>,
+) -> Result<Action, Errno> {
+    // A `vfork` child has actions of its own, and is never trapped.
+    if process::borrows_memory() {
+        return install(new);
+    }
+    privately(|| {
+        let mut believed = BELIEVED.lock();
+        if signal == SIGSYS {
+            let old = believed.trap;
+            believed.trap = new.unwrap_or(old);
+            return Ok(old);
+        }
+        let mut old = install(new.map(|new| Action { mask: new.mask & !mask::TRAP, ..new }))?;
+        let own_bit = mask::bit(signal);
+        if believed.blocking_trap & own_bit != 0 && old.handler > SIG_IGN {
+            old.mask |= mask::TRAP;
+        }
+        if let Some(new) = new {
+            believed.blocking_trap &= !own_bit;
+            believed.blocking_trap |= if new.mask & mask::TRAP == 0 { 0 } else { own_bit };
+        }
+        Ok(old)
+    })
+}
+
+/// Carries out a raw `rt_sigaction`, and returns what the kernel would.
+pub fn emulate_system_call([signal, new, old, size, ..]: [usize; 6]) -> Result<usize, Errno> {
+    let valid = |address: usize| address == 0 || crate::unwind::is_readable(address & !3);
+    if size != mask::BYTES || !valid(new) || !valid(old) {
+        return Err(if size == mask::BYTES { Errno::EFAULT } else { Errno::EINVAL });
+    }
+    // SAFETY: the program passed null or an action, and its page is readable.
+    let new = (new != 0).then(|| unsafe { (new as *const Action).read_unaligned() });
+    let previous = emulate(signal as c_int, new, |new| exchange(signal as c_int, new.as_ref()))?;
+    if old != 0 {
+        // SAFETY: the program passed room for an action.
+        unsafe { (old as *mut Action).write_unaligned(previous) };
+    }
+    Ok(0)
+}
+
+/// Gives the program a `SIGSYS` that is not one of our traps. If `forced`, as by a seccomp filter,
+/// it cannot be ignored.
+pub fn deliver(info: *mut libc::siginfo_t, context: *mut c_void, forced: bool) {
+    let action = privately(|| {
+        let mut believed = BELIEVED.lock();
+        let action = believed.trap;
+        if action.flags & u64::from(SA_RESETHAND.cast_unsigned()) != 0 {
+            believed.trap.handler = SIG_DFL;
+        }
+        action
+    });
+    match action.handler {
+        SIG_IGN if !forced => {}
+        SIG_IGN | SIG_DFL => privately(|| {
+            let _ = exchange(SIGSYS, Some(&Action::default()));
+            // SAFETY: the call takes no pointer. The signal arrives when we unblock it.
+            let _ = unsafe { syscall!(Sysno::tgkill, process::id(), process::thread_id(), SIGSYS) };
+        }),
+        handler => {
+            type Handler = extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+            crate::thread::untrapped(|| mask::block(action.mask & !mask::TRAP));
+            // SAFETY: it is the program's handler. One that takes only the signal ignores the rest.
+            unsafe { std::mem::transmute::<usize, Handler>(handler)(SIGSYS, info, context) };
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The `SIGSYS` handler: reports a trapped system call, and sees that it is carried out.
+
+use std::ffi::{c_int, c_void};
+
+use rtsan_core::record::Event;
+use syscalls::Sysno;
+
+use super::{actions, mask, system_calls};
+use crate::arch::{self, trap::Trapped};
+use crate::scope::Role;
+use crate::thread::{Thread, untrapped};
+use crate::violation::{self, Cause};
+
+const SYS_SECCOMP: c_int = 1;
+const SYS_USER_DISPATCH: c_int = 2;
+
+/// `siginfo_t` as the kernel fills it for `SIGSYS`.
+#[repr(C)]
+struct Details {
+    signal_and_errno: [c_int; 2],
+    code: c_int,
+    address: usize,
+    number: c_int,
+    abi: u32,
+}
+
+pub(super) extern "C-unwind" fn on_signal(
+    _: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
+    // SAFETY: the kernel passes this signal's details.
+    let Details { code, number, abi, .. } = unsafe { info.cast::<Details>().read() };
+    let local = arch::local();
+    let Some(thread) = local.thread.get().filter(|thread| {
+        code == SYS_USER_DISPATCH && thread.trap.arming.get() == super::Arming::Armed
+    }) else {
+        return actions::deliver(info, context, code == SYS_SECCOMP);
+    };
+    // SAFETY: the kernel passes the interrupted registers, and reads them back when we return.
+    let mut trapped = Trapped(unsafe { &mut *context.cast() });
+    untrapped(|| {
+        let is_native = Some(abi) == arch::trap::NATIVE_ABI;
+        let call = Sysno::new(number as usize).filter(|_| is_native);
+        judge(thread, call, &trapped);
+        match call {
+            Some(Sysno::rt_sigprocmask) => {
+                let arguments = trapped.arguments();
+                // SAFETY: the kernel's mask is the first word of libc's.
+                let resumed = unsafe { &mut *(&raw mut trapped.0.uc_sigmask).cast() };
+                let result = mask::emulate(&thread.trap, arguments, resumed);
+                trapped.finish(result);
+            }
+            Some(Sysno::rt_sigaction) => {
+                let result = actions::emulate_system_call(trapped.arguments());
+                trapped.finish(result.unwrap_or_else(|errno| (-errno.into_raw()) as usize));
+            }
+            _ if is_native && trapped.take_detour() => {}
+            // Until the thread's next scope, its system calls go unseen. This one was reported.
+            _ => {
+                super::release(thread);
+                trapped.repeat();
+            }
+        }
+    });
+}
+
+fn judge(thread: &Thread, call: Option<Sysno>, trapped: &Trapped<'_>) {
+    let Some(kind) = system_calls::kind(call, trapped.arguments()) else {
+        // This keeps a thread that has left its context from being trapped for good.
+        return thread.scopes.prune(thread, trapped.start(), false);
+    };
+    // libc's `vfork` and `clone` cannot be unwound from here, so their scope would seem to be gone.
+    let starts_child = call.is_some_and(|call| ["vfork", "clone", "clone3"].contains(&call.name()));
+    if starts_child
+        && thread.scopes.iter().next().is_some_and(|(_, scope)| scope.role == Role::Suspended)
+    {
+        return;
+    }
+    let function = call.map_or("unknown", |call| call.name()).as_bytes();
+    violation::check(
+        thread,
+        &Cause { event: Event::SystemCall, kind, function, interceptor: None },
+        trapped.start(),
+    );
+}

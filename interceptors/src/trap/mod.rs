@@ -1,0 +1,197 @@
+//! The kernel as a backstop. With Syscall User Dispatch, a thread's system calls raise `SIGSYS`
+//! while a byte of ours is set, so we see those that no interceptor explained.
+//!
+//! A trap while `SIGSYS` is blocked kills the process. So the byte is only ever set on a thread
+//! whose mask we know, [`mask`] keeps the signal unblocked there, and [`actions`] keeps it out of
+//! the masks of signal handlers. Both hide that from the program.
+
+pub mod actions;
+mod handler;
+pub mod mask;
+pub mod system_calls;
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use syscalls::{Errno, Sysno, syscall};
+
+use crate::private::privately;
+use crate::thread::{Thread, untrapped};
+use crate::{arch, modules, runtime};
+
+pub const PR_SET_SYSCALL_USER_DISPATCH: libc::c_int = 59;
+/// A mask that has just changed behind our back may well do so again, as when a signal handler
+/// returns. So that many of the next contexts look at it.
+const WARY_CONTEXTS: u32 = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+enum Arming {
+    Untried = 0,
+    Armed,
+    Off,
+}
+
+/// All zeros is the state of a new thread.
+pub struct ThreadState {
+    arming: Cell<Arming>,
+    /// We know that `SIGSYS` is unblocked, or have no trap to set.
+    settled: Cell<bool>,
+    /// The program believes that `SIGSYS` is blocked.
+    hides_block: Cell<bool>,
+    wary: Cell<u32>,
+}
+
+impl ThreadState {
+    #[inline]
+    pub fn needs_settling(&self) -> bool {
+        !self.settled.get()
+    }
+
+    /// A forked child is not armed, whatever its parent was.
+    pub fn forget_arming(&self) {
+        self.arming.set(Arming::Untried);
+    }
+}
+
+/// Set when the program installs a seccomp filter, which may kill for the calls that arm a thread.
+static SANDBOXED: AtomicBool = AtomicBool::new(false);
+
+/// Makes it safe to trap this thread, if it can be. Returns whether that may be trusted for a while.
+pub fn settle(thread: &Thread) -> bool {
+    let state = &thread.trap;
+    if state.arming.get() == Arming::Untried {
+        state.arming.set(privately(arm));
+        state.wary.set(WARY_CONTEXTS);
+    }
+    let armed = state.arming.get() == Arming::Armed;
+    if armed && thread.is_borrowed() {
+        return false;
+    }
+    if armed && mask::unblock_trap() {
+        state.hides_block.set(true);
+        state.wary.set(WARY_CONTEXTS);
+    }
+    state.settled.set(true);
+    thread.scopes.set_trap_ready(armed);
+    !armed || state.wary.replace(state.wary.get().saturating_sub(1)) == 0
+}
+
+/// Stops trapping this thread until it is settled again, and gives it the signal mask that the
+/// program believes it has. Called before anything reads, changes or inherits that.
+pub fn release(thread: &Thread) {
+    let state = &thread.trap;
+    if state.arming.get() != Arming::Armed {
+        return;
+    }
+    untrapped(|| {
+        // A `vfork` child must leave its parent's state alone.
+        if !thread.is_borrowed() {
+            thread.fuel.set(0);
+            state.settled.set(false);
+            thread.scopes.set_trap_ready(false);
+        }
+        if state.hides_block.get() {
+            mask::block_trap();
+            state.hides_block.set(state.settled.get());
+        }
+    });
+}
+
+/// Called before the program installs a seccomp filter: arms this thread while that is allowed.
+pub fn before_sandboxing() {
+    if let Some(thread) = crate::thread::current() {
+        thread.prepare();
+        release(thread);
+    }
+    SANDBOXED.store(true, Relaxed);
+}
+
+/// Called before the program arms this thread for its own ends, as Wine does.
+pub fn yield_to_program() {
+    if let Some(thread) = crate::thread::current() {
+        thread.prepare();
+        release(thread);
+        thread.trap.arming.set(say_off("the program traps system calls itself"));
+    }
+}
+
+fn arm() -> Arming {
+    static OBSTACLE: OnceLock<Option<&str>> = OnceLock::new();
+    if SANDBOXED.load(Relaxed) {
+        return say_off(
+            "threads that became real-time after the program's seccomp filter cannot be trapped",
+        );
+    }
+    if let Some(obstacle) = OBSTACLE.get_or_init(obstacle) {
+        return say_off(obstacle);
+    }
+    let (exempt, selector) = (arch::trap::exempt_code(), arch::local().gates.as_ptr().addr() + 1);
+    // SAFETY: the selector is the `TRAPPING` byte, which lives as long as the thread and is zero now.
+    match unsafe {
+        syscall!(
+            Sysno::prctl,
+            PR_SET_SYSCALL_USER_DISPATCH,
+            1,
+            exempt.start,
+            exempt.len(),
+            selector
+        )
+    } {
+        Ok(_) => {
+            actions::take_over();
+            Arming::Armed
+        }
+        Err(Errno::EINVAL) => say_off("the kernel lacks Syscall User Dispatch"),
+        Err(_) => say_off("the kernel refused Syscall User Dispatch"),
+    }
+}
+
+fn say_off(reason: &str) -> Arming {
+    static SAID: AtomicBool = AtomicBool::new(false);
+    if !SAID.swap(true, Relaxed) {
+        runtime::get().inspect(|runtime| {
+            runtime.limited(format_args!(
+                "the system-call trap was off, so raw system calls went unseen: {reason}"
+            ))
+        });
+    }
+    Arming::Off
+}
+
+fn obstacle() -> Option<&'static str> {
+    let is_sanitizer = |module: &modules::Module| {
+        ["__asan_init", "__tsan_init", "__msan_init"]
+            .iter()
+            .any(|name| module.symbol(name).is_some())
+    };
+    if arch::trap::NATIVE_ABI.is_none() {
+        Some("it needs x86-64")
+    } else if modules::all().any(|module| {
+        module
+            .file()
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"vgpreload_"))
+    }) {
+        Some("Valgrind makes system calls of its own")
+    } else if modules::all().any(is_sanitizer) {
+        Some("another sanitizer makes system calls of its own")
+    } else if is_debugged() {
+        Some("a debugger would stop at each")
+    } else {
+        None
+    }
+}
+
+fn is_debugged() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let tracer = status
+        .lines()
+        .find_map(|line| line.strip_prefix("TracerPid:"))
+        .map(str::trim)
+        .filter(|&pid| pid != "0");
+    let name = tracer.and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok());
+    name.is_some_and(|name| name.contains("gdb") || name.contains("lldb"))
+}

@@ -1,0 +1,67 @@
+//! The rules of the addresses seen lately, shared by all threads.
+//!
+//! Writers do not coordinate. Each entry has a checksum, so a reader takes a torn one for a miss.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use super::rule::Rule;
+use crate::modules;
+
+const ENTRIES: usize = 1 << 13;
+const PROBES: usize = 8;
+
+#[repr(align(32))]
+struct Entry {
+    key: AtomicUsize,
+    rule: [AtomicU64; 2],
+    checksum: AtomicU64,
+}
+
+static CACHE: [Entry; ENTRIES] = [const {
+    Entry {
+        key: AtomicUsize::new(0),
+        rule: [const { AtomicU64::new(0) }; 2],
+        checksum: AtomicU64::new(0),
+    }
+}; ENTRIES];
+
+/// Nearby code gets nearby entries, so that a first walk touches few new pages.
+#[inline(always)]
+fn probe(address: usize, attempt: usize) -> &'static Entry {
+    &CACHE[((address >> 3) + attempt) % ENTRIES]
+}
+
+#[inline(always)]
+fn checksum(key: usize, [low, high]: [u64; 2]) -> u64 {
+    !(key as u64 ^ low ^ high.rotate_left(23))
+}
+
+#[inline(always)]
+pub fn get(address: usize) -> Option<Rule> {
+    let key = modules::address_key(address);
+    let entry = (0..PROBES)
+        .map(|attempt| probe(address, attempt))
+        .find(|entry| entry.key.load(Relaxed) == key)?;
+    let words = [entry.rule[0].load(Relaxed), entry.rule[1].load(Relaxed)];
+    // SAFETY: the only field with invalid values is in the first word, which is zero or some rule's.
+    (entry.checksum.load(Relaxed) == checksum(key, words))
+        .then(|| unsafe { std::mem::transmute(words) })
+}
+
+pub fn insert(address: usize, rule: Rule) {
+    static VICTIM: AtomicUsize = AtomicUsize::new(0);
+    let key = modules::address_key(address);
+    let is_free = |entry: &&Entry| {
+        let old = entry.key.load(Relaxed);
+        old == 0 || old == key || !modules::is_current(old)
+    };
+    let entry = (0..PROBES).map(|attempt| probe(address, attempt)).find(is_free);
+    let entry = entry.unwrap_or_else(|| probe(address, VICTIM.fetch_add(1, Relaxed) % PROBES));
+    // SAFETY: a rule is two words with no padding.
+    let words: [u64; 2] = unsafe { std::mem::transmute(rule) };
+    entry.rule[0].store(words[0], Relaxed);
+    entry.rule[1].store(words[1], Relaxed);
+    entry.checksum.store(checksum(key, words), Relaxed);
+    entry.key.store(key, Relaxed);
+}

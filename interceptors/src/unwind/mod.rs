@@ -1,0 +1,195 @@
+//! Walks the stack without a lock, an allocation or a chance of a crash.
+//!
+//! The first time that an address is seen, its unwind data is boiled down to a [`Rule`] and cached.
+//! From then on a frame costs a few loads. Every read of the stack is checked, since unwind data
+//! can be wrong.
+
+mod cache;
+mod readable;
+mod rule;
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+pub use self::readable::{ReadablePages, is_readable};
+pub use self::rule::Function;
+use self::rule::{Base, Rule};
+use crate::private::privately;
+use crate::thread::Thread;
+use crate::{arch, modules};
+
+/// Ends a walk that goes round in circles through signal frames.
+const MAX_STEPS: usize = 1 << 20;
+/// How far above the stack pointer we trust a frame pointer that no unwind data vouches for.
+const MAX_GUESSED_FRAME_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub struct Frame {
+    pub pc: usize,
+    pub sp: usize,
+    pub fp: usize,
+}
+
+/// The innermost frame of a walk.
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub frame: Frame,
+    /// An address inside the instruction that the frame is at.
+    address: usize,
+    /// The link register, where a processor has one and it is known.
+    link: usize,
+}
+
+impl Start {
+    /// A frame whose `pc` is a return address.
+    #[inline]
+    pub fn caller(frame: Frame) -> Self {
+        Self { frame, address: frame.pc.wrapping_sub(1), link: 0 }
+    }
+
+    /// A frame that a signal stopped at `pc`.
+    pub fn interrupted(frame: Frame, link: usize) -> Self {
+        Self { frame, address: frame.pc, link }
+    }
+}
+
+pub struct Step {
+    pub frame: Frame,
+    /// An address inside the instruction that the frame is at.
+    pub address: usize,
+    pub function: Function,
+}
+
+/// Gives `visit` each frame, innermost first. It may be asked to start again from `initial`.
+#[inline]
+pub fn fold<S: Copy>(
+    thread: &Thread,
+    start: Start,
+    initial: S,
+    visit: impl Fn(&mut S, Step) -> ControlFlow<()>,
+) -> S {
+    let mut state = initial;
+    if walk(thread, start, cache::get, |step| visit(&mut state, step)).is_none() {
+        state = initial;
+        privately(|| walk_learning(thread, start, &mut |step| visit(&mut state, step)));
+    }
+    state
+}
+
+/// The function that `frame` is in, and the stack pointer of its caller.
+pub fn describe(thread: &Thread, frame: Frame) -> Option<(Function, usize)> {
+    let address = frame.pc.checked_sub(1)?;
+    let rule = cache::get(address).unwrap_or_else(|| privately(|| learn(address)));
+    Some((rule.function, base(thread, frame, rule)?))
+}
+
+/// Gives `visit` the address of each frame for a report. Must run privately.
+pub fn trace(thread: &Thread, start: Start, mut visit: impl FnMut(usize) -> ControlFlow<()>) {
+    let mut stuck_at = None;
+    walk_learning(thread, start, &mut |step| {
+        stuck_at = None;
+        if step.frame.pc != (&raw const arch::__rtsan_returned).addr() {
+            visit(step.address)?;
+            stuck_at = modules::find(step.address).is_none().then_some(step.frame);
+        }
+        Continue(())
+    });
+    // Generated code may have registered its unwind data with the C++ runtime.
+    let Some(last) = stuck_at else { return };
+    let mut beyond = false;
+    // SAFETY: the libgcc backend of `backtrace` needs no lock of ours.
+    unsafe {
+        backtrace::trace_unsynchronized(|frame| {
+            let pc = frame.ip().addr();
+            let go_on = !beyond || (pc != 0 && visit(pc - 1).is_continue());
+            beyond |= (pc, frame.sp().addr()) == (last.pc, last.sp);
+            go_on
+        });
+    }
+}
+
+fn walk_learning(thread: &Thread, start: Start, visit: &mut dyn FnMut(Step) -> ControlFlow<()>) {
+    walk(thread, start, |address| Some(learn(address)), visit);
+}
+
+fn learn(address: usize) -> Rule {
+    cache::get(address).unwrap_or_else(|| {
+        let rule = Rule::at(address);
+        cache::insert(address, rule);
+        rule
+    })
+}
+
+/// Returns none if `rule_at` did.
+#[inline(always)]
+fn walk(
+    thread: &Thread,
+    mut at: Start,
+    rule_at: impl Fn(usize) -> Option<Rule>,
+    mut visit: impl FnMut(Step) -> ControlFlow<()>,
+) -> Option<()> {
+    for _ in 0..MAX_STEPS {
+        let rule = rule_at(at.address)?;
+        if let Break(()) =
+            visit(Step { frame: at.frame, address: at.address, function: rule.function })
+        {
+            break;
+        }
+        match step(thread, at, rule) {
+            Some(next) if next.frame.pc != 0 => at = next,
+            _ => break,
+        }
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn step(thread: &Thread, at: Start, rule: Rule) -> Option<Start> {
+    let Some(sp) = base(thread, at.frame, rule) else {
+        return step_without_data(thread, at.frame, rule);
+    };
+    let saved = |offset: i32| thread.readable.read(sp.wrapping_add_signed(offset as isize));
+    let pc = if rule.return_address == 0 { at.link } else { saved(rule.return_address)? };
+    let fp = match rule.base {
+        Base::Realigned => thread.readable.read(at.frame.fp)?,
+        _ if rule.frame_pointer == 0 => at.frame.fp,
+        _ => saved(rule.frame_pointer)?,
+    };
+    Some(Start::caller(Frame { pc: arch::strip_return_address(pc), sp, fp }))
+}
+
+/// The stack pointer of the frame's caller, where unwind data tells it.
+#[inline(always)]
+fn base(thread: &Thread, frame: Frame, rule: Rule) -> Option<usize> {
+    let offset = rule.offset as isize;
+    match rule.base {
+        Base::StackPointer => Some(frame.sp.wrapping_add_signed(offset)),
+        Base::FramePointer => {
+            Some(frame.fp.wrapping_add_signed(offset)).filter(|&base| base != frame.sp)
+        }
+        Base::Realigned => thread.readable.read(frame.fp.wrapping_add_signed(offset)),
+        _ => None,
+    }
+}
+
+#[cold]
+fn step_without_data(thread: &Thread, frame: Frame, rule: Rule) -> Option<Start> {
+    let read = |address| thread.readable.read(address);
+    match rule.base {
+        Base::Signal => arch::interrupted(frame.sp, read),
+        Base::OurCall => {
+            let callers = thread.scopes.iter().filter(|(_, scope)| scope.returns_through.is_some());
+            callers
+                .map(|(_, scope)| scope.frame)
+                .find(|caller| caller.sp == frame.sp)
+                .map(Start::caller)
+        }
+        Base::Unknown if frame.fp.wrapping_sub(frame.sp) < MAX_GUESSED_FRAME_BYTES => {
+            let pc = arch::strip_return_address(read(frame.fp + 8)?);
+            // Anything else is data, which would make one stack look like many.
+            let is_code = modules::find(pc).is_some_and(|module| module.image.is_code(pc));
+            is_code.then_some(Start::caller(Frame { pc, sp: frame.fp + 16, fp: read(frame.fp)? }))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,163 @@
+//! How to get from a frame to its caller, read from a module's `.eh_frame`.
+
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Operation, Register,
+    RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
+};
+use rtsan_core::hash::mix;
+
+use crate::modules::Image;
+use crate::{arch, modules};
+
+/// What the caller's stack pointer is computed from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u16)]
+pub enum Base {
+    StackPointer,
+    FramePointer,
+    /// It is stored near the frame pointer, as GCC does when it aligns the stack for vectors.
+    Realigned,
+    /// The kernel's frame for a signal handler.
+    Signal,
+    /// The stub that calls a real function in its caller's place.
+    OurCall,
+    Outermost,
+    /// There is no unwind data that we can use.
+    Unknown,
+}
+
+/// Tells functions apart, nearly always.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Function(u16);
+
+impl Function {
+    /// Code that the compiler moved out of its function, such as the cold path that throws.
+    const FRAGMENT: Self = Self(0);
+    const UNKNOWN: Self = Self(1);
+
+    pub fn may_be(self, other: Self) -> bool {
+        self == other || self == Self::FRAGMENT || other == Self::FRAGMENT
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Rule {
+    pub base: Base,
+    pub function: Function,
+    pub offset: i32,
+    /// Where each is saved, from the caller's stack pointer; zero if it is still in its register.
+    pub return_address: i32,
+    pub frame_pointer: i32,
+}
+
+/// Room for the rules of one function, on the stack.
+struct Storage;
+
+impl UnwindContextStorage<usize> for Storage {
+    type Rules = [(Register, RegisterRule<usize>); 32];
+    type Stack = [UnwindTableRow<usize, Self>; 4];
+}
+
+impl Rule {
+    /// The rule for the instruction that holds `address`. Must run privately.
+    pub fn at(address: usize) -> Self {
+        if address.wrapping_add(1) == (&raw const arch::__rtsan_returned).addr() {
+            return Self::only(Base::OurCall);
+        }
+        let Some(module) = modules::find_or_discover(address) else {
+            return Self::only(Base::Unknown);
+        };
+        let returns_from_signal =
+            module.image.bytes_from(address + 1).starts_with(arch::SIGNAL_RETURN)
+                || module.image.bytes_from(address).starts_with(arch::SIGNAL_RETURN);
+        if returns_from_signal {
+            return Self::only(Base::Signal);
+        }
+        Self::from_eh_frame(&module.image, address as u64).unwrap_or(Self::only(Base::Unknown))
+    }
+
+    const fn only(base: Base) -> Self {
+        Self { base, function: Function::UNKNOWN, offset: 0, return_address: 0, frame_pointer: 0 }
+    }
+
+    fn from_eh_frame(image: &Image, address: u64) -> Option<Self> {
+        let header = image.segment(libc::PT_GNU_EH_FRAME)?;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ptr() as u64);
+        let header =
+            EhFrameHdr::new(header, NativeEndian).parse(&bases, size_of::<usize>() as u8).ok()?;
+        let section_start = header.eh_frame_ptr().direct().ok()?;
+        let bases = bases.set_eh_frame(section_start);
+        let mut section = EhFrame::new(image.bytes_from(section_start as usize), NativeEndian);
+        section.set_vendor(arch::DWARF_VENDOR);
+        let entry = header
+            .table()?
+            .fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
+            .ok()?;
+
+        let mut context = UnwindContext::<usize, Storage>::new_in();
+        let mut rows = entry.rows(&section, &bases, &mut context).ok()?;
+        let mut function = None;
+        while let Some(row) = rows.next_row().ok()? {
+            if row.start_address() == row.end_address() {
+                continue;
+            }
+            let at_entry = CfaRule::RegisterAndOffset {
+                register: arch::STACK_POINTER,
+                offset: arch::ENTRY_FRAME_BYTES.into(),
+            };
+            let function = *function.get_or_insert_with(|| {
+                let whole = Function((mix(0, entry.initial_address()) as u16).max(2));
+                if *row.cfa() == at_entry { whole } else { Function::FRAGMENT }
+            });
+            if row.contains(address) {
+                return Self::from_row(row, function, &section, entry.cie().encoding());
+            }
+        }
+        None
+    }
+
+    fn from_row(
+        row: &UnwindTableRow<usize, Storage>,
+        function: Function,
+        section: &EhFrame<EndianSlice<'_, NativeEndian>>,
+        encoding: gimli::Encoding,
+    ) -> Option<Self> {
+        let (base, offset) = match *row.cfa() {
+            CfaRule::RegisterAndOffset { register: arch::STACK_POINTER, offset } => {
+                (Base::StackPointer, offset)
+            }
+            CfaRule::RegisterAndOffset { register: arch::FRAME_POINTER, offset } => {
+                (Base::FramePointer, offset)
+            }
+            CfaRule::RegisterAndOffset { .. } => return None,
+            CfaRule::Expression(expression) => {
+                let mut operations = expression.get(section).ok()?.operations(encoding);
+                match (operations.next().ok()??, operations.next().ok()??, operations.next().ok()?)
+                {
+                    (
+                        Operation::RegisterOffset { register: arch::FRAME_POINTER, offset, .. },
+                        Operation::Deref { .. },
+                        None,
+                    ) => (Base::Realigned, offset),
+                    _ => return None,
+                }
+            }
+        };
+        let saved_at = |register| match row.register(register) {
+            Some(RegisterRule::Offset(offset)) => offset.try_into().ok(),
+            _ => Some(0),
+        };
+        if row.register(arch::RETURN_ADDRESS) == Some(RegisterRule::Undefined) {
+            return Some(Self { function, ..Self::only(Base::Outermost) });
+        }
+        Some(Self {
+            base,
+            function,
+            offset: offset.try_into().ok()?,
+            return_address: saved_at(arch::RETURN_ADDRESS)?,
+            frame_pointer: saved_at(arch::FRAME_POINTER)?,
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! Judges what a thread did, and records it: a new stack in the channel, a known one by a count.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use rtsan_core::channel::EntryId;
+use rtsan_core::hash::{mix, mix_bytes};
+use rtsan_core::kind::Kind;
+use rtsan_core::record::{Event, Location, MAX_FRAMES, Record, Verdict, Violation};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::index::Index;
+use crate::private::privately;
+use crate::runtime::{self, Runtime};
+use crate::scope::{Role, Scope};
+use crate::thread::Thread;
+use crate::unwind::{self, Start};
+use crate::{arena, capture, ending, modules, process, reporter};
+
+pub struct Cause<'a> {
+    pub event: Event,
+    pub kind: Kind,
+    pub function: &'a [u8],
+    /// An address to show as the innermost frame.
+    pub interceptor: Option<usize>,
+}
+
+/// A stack that is in the channel.
+pub struct Known {
+    pub id: EntryId,
+    pub counters: &'static [AtomicU64; Violation::COUNTERS],
+}
+
+impl Known {
+    #[inline]
+    pub fn verdict(&self) -> Verdict {
+        Verdict::from_repr(self.counters[Violation::VERDICT].load(Acquire))
+            .unwrap_or(Verdict::Reported)
+    }
+}
+
+/// By a hash of the addresses, and by one that outlasts the unloading of a module.
+static STACKS: Index<Known> = Index::new();
+
+/// The one policy: whether `cause` is a violation here. Returns whether the thread was being
+/// checked at all.
+#[inline]
+pub fn check(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
+    thread.scopes.prune(thread, start, false);
+    let (Some(scope), Some(runtime)) = (thread.scopes.checked(), runtime::get()) else {
+        return false;
+    };
+    if runtime.options.policy.fails(cause.kind, thread.scopes.any(Role::Annotated)) {
+        record(thread, cause, start, Some(scope));
+    } else if cause.kind == Kind::Wake {
+        scope.context.inspect(|context| context.count_wake());
+    }
+    true
+}
+
+/// Records a violation in the context of `scope`, and reports or halts if that is up to us.
+pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Scope>) {
+    let Some(runtime) = runtime::get() else { return };
+    let captured = !thread.capture.get().is_null();
+    let context = scope.and_then(|scope| scope.context).map_or(0, |context| context.identity);
+    let tags = u64::from(captured) | (cause.event as u64) << 8 | (cause.kind as u64) << 16;
+    let seed = mix_bytes(mix(context, tags), cause.function);
+
+    let (hash, _) = unwind::fold(
+        thread,
+        start,
+        (mix(seed, modules::address_key(0) as u64), 0),
+        |(hash, depth), step| {
+            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
+            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+        },
+    );
+    let add =
+        || Some(STACKS.insert(hash, find_or_append(runtime, thread, cause, start, scope, seed)?));
+    let Some(known) = STACKS.get(hash).or_else(|| privately(add)) else {
+        return ending::drop_violation(runtime, cause);
+    };
+
+    known.counters[Violation::COUNT].fetch_add(1, Relaxed);
+    let call = scope.map_or(0, |scope| scope.call);
+    if known.counters[Violation::LAST_CALL].load(Relaxed) != call {
+        known.counters[Violation::LAST_CALL].store(call, Relaxed);
+        known.counters[Violation::CALLS].fetch_add(1, Relaxed);
+    }
+    runtime.channel().ring();
+
+    let halts = runtime.halts && cause.event != Event::Unbalanced;
+    if reporter::settle(runtime, known, captured || halts, captured) != Verdict::Reported {
+        return;
+    }
+    if captured {
+        return capture::add(thread, known, cause);
+    }
+    process::note_violation();
+    if halts {
+        ending::halt(runtime);
+    }
+}
+
+#[cold]
+fn find_or_append(
+    runtime: &'static Runtime,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    start: Start,
+    scope: Option<Scope>,
+    seed: u64,
+) -> Option<&'static Known> {
+    let mut frames = [Location::default(); MAX_FRAMES];
+    let (frames, hash) = locate_stack(thread, cause.interceptor, start, &mut frames);
+    let hash = mix(seed, hash);
+    if let Some(known) = STACKS.get(hash) {
+        return Some(known);
+    }
+    let (mut name, now) = ([0_u8; 16], clock_gettime(ClockId::Monotonic));
+    // SAFETY: the buffer has the size that the call fills.
+    let _ =
+        unsafe { syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr()) };
+    let violation = Violation {
+        event: cause.event,
+        kind: cause.kind,
+        function: cause.function,
+        process: runtime.process_entry()?,
+        pid: process::id(),
+        thread_id: process::thread_id(),
+        thread_name: name.split(|&byte| byte == 0).next()?,
+        context: scope.and_then(|scope| scope.context?.id),
+        time_ns: now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64,
+        captured: !thread.capture.get().is_null(),
+        frames: Cow::Borrowed(frames),
+    };
+    let entry = runtime
+        .append(&Record::Violation(violation), std::iter::repeat_n(0, Violation::COUNTERS))?;
+    Some(STACKS.insert(
+        hash,
+        arena::keep(Known { id: entry.id, counters: entry.counters.first_chunk()? })?,
+    ))
+}
+
+/// Fills `buffer` with the frames to show. Also returns a hash of them that does not depend on
+/// where modules are loaded. Must run privately.
+pub fn locate_stack<'a>(
+    thread: &Thread,
+    interceptor: Option<usize>,
+    start: Start,
+    buffer: &'a mut [Location; MAX_FRAMES],
+) -> (&'a [Location], u64) {
+    let (mut depth, mut hash) = (0, 0);
+    let mut add = |address| {
+        let (location, place) = modules::locate(address);
+        (buffer[depth], hash, depth) = (location, mix(hash, place), depth + 1);
+        if depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+    };
+    let _ = interceptor.map(&mut add);
+    // Our wrappers round callbacks tell the user nothing.
+    let ours = modules::all().find(|module| module.is_ours() && module.is_runtime_library());
+    unwind::trace(thread, start, |address| {
+        if ours.is_some_and(|ours| ours.contains(address)) { Continue(()) } else { add(address) }
+    });
+    (&buffer[..depth], hash)
+}
