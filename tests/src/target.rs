@@ -15,6 +15,10 @@ impl Target {
         env::var("RTSAN_TEST_PROCESSOR").ok().map(|processor| Self { processor })
     }
 
+    pub fn processor(&self) -> &str {
+        &self.processor
+    }
+
     /// As in the names of Debian's cross compilers.
     pub fn triple(&self) -> String {
         format!("{}-linux-gnu", self.processor)
