@@ -14,9 +14,13 @@ pub mod hash;
 pub mod kind;
 pub mod options;
 pub mod pattern;
+#[cfg(test)]
+mod property;
 pub mod record;
 pub mod report;
 pub mod resolve;
+#[cfg(test)]
+mod sample;
 pub mod status;
 pub mod suppressions;
 pub mod symbolize;

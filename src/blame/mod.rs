@@ -79,7 +79,7 @@ impl Frame {
             || by_origin()
     }
 
-    fn is_in(&self, file: Option<&str>) -> bool {
+    pub(crate) fn is_in(&self, file: Option<&str>) -> bool {
         file.is_some() && self.module.as_ref().map(|module| module.path.as_str()) == file
     }
 }
@@ -125,6 +125,9 @@ impl Finding {
         self.user_frames()
             .next()
             .or_else(|| frames.iter().find(|frame| !frame.is_system()))
+            .or_else(|| {
+                frames.iter().rfind(|frame| !frame.is_ours()).filter(|_| self.context.is_some())
+            })
             .or_else(|| frames.iter().find(|frame| !frame.is_ours()))
             .or(self.stack.first())
     }

@@ -44,7 +44,7 @@ impl Pattern {
         }
         let plain = without_suffixes(name);
         self.matches_text(name) || self.matches_text(plain) || {
-            let bare = bare_name(plain);
+            let bare = without_suffixes(bare_name(plain));
             self.matches_text(bare) || self.matches_text(name::without_arguments(bare))
         }
     }

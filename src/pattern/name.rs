@@ -62,7 +62,7 @@ pub fn bare_name(name: &str) -> &str {
             _ => {}
         }
     }
-    &name[start..]
+    if start < name.len() { &name[start..] } else { name }
 }
 
 fn is_keyword(text: &str, at: usize, word: &str) -> bool {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::channel::{Channel, EntryId};
+use crate::channel::{Body, Channel, EntryId};
 use crate::finding::{Context, Finding, Frame, Module};
 use crate::record::{self, Event, Location, MAX_FRAMES, Record, Violation};
 use crate::symbolize::{Detail, Identity, Lookup, Symbol, Symbols, demangle, hexadecimal};
@@ -68,7 +68,7 @@ impl Resolver {
         symbolize: bool,
     ) -> Finding {
         let function = demangle(&String::from_utf8_lossy(violation.function)).into_owned();
-        let stack = match violation.frames.split_first() {
+        let mut stack = match violation.frames.split_first() {
             Some((&stub, callers)) if violation.event == Event::LibraryCall => {
                 let stub = Frame::clone(&self.frames(channel, stub, false)[0]);
                 let mut stack = self.stack(channel, callers, symbolize);
@@ -77,10 +77,14 @@ impl Resolver {
             }
             _ => self.stack(channel, &violation.frames, symbolize),
         };
-        let context = violation.context.and_then(|id| match channel.get(id).ok()?.1.record() {
-            Ok(Record::Context(context)) => Some(self.named_context(channel, &context, symbolize)),
+        let body = violation.context.and_then(|id| Some(channel.get(id).ok()?.1));
+        let context = match body.as_ref().map(Body::record) {
+            Some(Ok(Record::Context(context))) => {
+                self.restore_callback(channel, &context, &mut stack, symbolize);
+                Some(self.named_context(channel, &context, symbolize))
+            }
             _ => None,
-        });
+        };
         Finding {
             event: violation.event,
             kind: violation.kind,
@@ -109,6 +113,25 @@ impl Resolver {
             stack.extend_from_slice(self.frames(channel, location, symbolize));
         }
         stack
+    }
+
+    /// A callback that ends in a tail call has no frame, which would put the blame on its host. We
+    /// know where it was, since our wrapper called it.
+    fn restore_callback(
+        &mut self,
+        channel: &Channel,
+        context: &record::Context<'_>,
+        stack: &mut Vec<Arc<Frame>>,
+        symbolize: bool,
+    ) {
+        let Some(load) = context.code.module.and_then(|id| self.load(channel, id)) else { return };
+        let file = Some(self.files[load.file].module.path.as_str());
+        let next = stack.iter().position(|frame| frame.is_in(file) && !frame.is_ours());
+        let wrapper = (1..next.unwrap_or(stack.len())).find(|&at| stack[at].is_ours());
+        if let Some(at) = wrapper.filter(|_| context.api != record::Context::ANNOTATED) {
+            let callback = self.frames(channel, context.code, symbolize).last();
+            stack.splice(at..at, callback.cloned());
+        }
     }
 
     fn named_context(

@@ -103,7 +103,7 @@ pub fn parse(bytes: &[u8], file: &str) -> Result<Vec<Rule>, Error> {
 fn parse_line(line: &str) -> Result<Option<(Target, &str)>, Fault> {
     // Joining files leaves byte order marks in the middle.
     let line = line.trim_start_matches('\u{feff}').trim();
-    // A `#` inside a name, as in `{lambda()#1}`, follows no space.
+    // A `#` inside a name, as in Rust's `{closure#0}`, follows no space.
     let starts_comment = |&at: &usize| at == 0 || line[..at].ends_with(char::is_whitespace);
     let comment = line.match_indices('#').map(|(at, _)| at).find(starts_comment);
     let rule = line[..comment.unwrap_or(line.len())].trim_end();

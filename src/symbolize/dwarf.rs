@@ -43,10 +43,11 @@ pub(super) fn section<'a>(
     use SectionId::*;
     /// In the range lists of DWARF 4, 0 is an offset or the end.
     static NONE_DISCARDED: Discarded = Discarded(AtomicBool::new(false));
-    // These describe variables and macros, and are not worth inflating.
+    // These describe variables and macros, and are not worth inflating. A package's index
+    // refers to its own, though.
     let unused = [DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes];
-    let bytes =
-        name.filter(|_| !unused.contains(&id)).map_or(Ok(&[][..]), |name| elf.section(name));
+    let bytes = name.filter(|name| !unused.contains(&id) || name.ends_with(".dwo"));
+    let bytes = bytes.map_or(Ok(&[][..]), |name| elf.section(name));
     let discarded = if id == DebugRanges { &NONE_DISCARDED } else { &elf.store.discarded };
     Ok(Reader::new(EndianSlice::new(bytes.map_err(|_| gimli::Error::Io)?, NativeEndian), discarded))
 }

@@ -23,7 +23,7 @@ pub(super) struct Mapping {
 
 // SAFETY: the mapping is read-only and belongs to no thread.
 unsafe impl Send for Mapping {}
-// SAFETY: as above.
+// SAFETY: shared references only read it.
 unsafe impl Sync for Mapping {}
 
 impl Mapping {

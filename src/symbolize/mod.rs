@@ -157,8 +157,10 @@ impl<'a> Loaded<'a> {
         // The last address marks dead code.
         if let Some(dwarf) = self.dwarf.as_mut().filter(|_| address != u64::MAX) {
             let found = dwarf.symbols(address, store).map(|symbols| lookup.symbols = symbols);
-            let problem = found.err().or(dwarf.split.problem.take());
-            lookup.problem = problem.map(|problem| problem.to_string()).or(lookup.problem);
+            let nameless = lookup.symbols.iter().any(|symbol| symbol.function.is_none());
+            let of_split = dwarf.split.problem.as_ref().filter(|_| nameless);
+            let problem = found.as_ref().err().or(of_split).map(Problem::to_string);
+            lookup.problem = problem.or(lookup.problem);
         }
         let mut outermost = lookup.symbols.pop().unwrap_or_default();
         // DWARF may give a C++ function's name without its scope, as GCC's does for a lambda.

@@ -22,7 +22,7 @@ pub(super) struct Split<'a> {
     package: Option<Option<DwarfPackage<Reader<'a>>>>,
     /// The files that lookups now read.
     pub(super) files: Vec<&'a Mapping>,
-    /// Why the last unit asked for could not be had.
+    /// What was wrong with the last unit that failed to load.
     pub(super) problem: Option<Problem>,
 }
 
