@@ -138,6 +138,7 @@ pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
     }
     call.registers.destination = call.site.target;
     match (call.site.context, local.thread.get()) {
+        (Some(context), Some(thread)) if loops_back(&call, thread, context) => false,
         (Some(context), _) => context.detecting().is_some_and(|thread| {
             let scope = around(&mut call, thread, Role::Detected);
             context.begin(thread, scope, || Block::UNKNOWN);
@@ -168,6 +169,14 @@ fn judge(call: &Call<'_>) -> bool {
         }
         (class, _) => class == Class::Harmless,
     }
+}
+
+/// Whether the function has only jumped back to its own first instruction.
+fn loops_back(call: &Call<'_>, thread: &Thread, context: &Context) -> bool {
+    let caller = call.registers.caller();
+    let mut same_frame = thread.scopes.iter().take_while(|(_, scope)| scope.frame.sp == caller.sp);
+    caller.pc == (&raw const arch::__rtsan_returned).addr()
+        && same_frame.any(|(_, scope)| scope.context.is_none_or(|open| std::ptr::eq(open, context)))
 }
 
 /// A scope that lasts as long as the call.

@@ -75,9 +75,13 @@ fn choose() -> &'static Api {
     api
 }
 
+pub fn holds_llvms_runtime(module: &Module) -> bool {
+    module.symbol("__rtsan_notify_intercepted_call").is_some()
+}
+
 /// Says what it means for the checking if `module` holds another tool.
 pub fn notice_neighbour(module: &Module) {
-    if module.symbol("__rtsan_notify_intercepted_call").is_some()
+    if holds_llvms_runtime(module)
         && let Some(runtime) = runtime::get()
     {
         runtime.unchecked(format_args!(

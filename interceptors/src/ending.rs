@@ -75,6 +75,7 @@ static AT_UNLOAD: extern "C" fn() = {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn register() {
+        runtime::get().inspect(|runtime| runtime.tell_unmatched());
         if runtime::get().is_some_and(|runtime| {
             runtime.options.print_stats_on_exit
                 || runtime.options.exitcode.is_some()

@@ -1,5 +1,6 @@
 //! Start-up, and what is the same for the whole process: its options and its channel.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
 use std::os::unix::ffi::OsStringExt;
@@ -13,6 +14,7 @@ use rtsan_core::record::{self, Notice, Record, Topic};
 use rtsan_core::status;
 
 use crate::private::privately;
+use crate::sync::Lock;
 use crate::{copies, ending, environment, modules, overrides, process, reporter, stderr, thread};
 
 pub struct Runtime {
@@ -25,6 +27,7 @@ pub struct Runtime {
     own: OnceLock<Channel>,
     settings: Settings,
     process_entry: AtomicU32,
+    matched: Lock<BTreeSet<String>>,
 }
 
 struct Settings {
@@ -137,6 +140,7 @@ impl Runtime {
             own: OnceLock::new(),
             settings,
             process_entry: AtomicU32::new(0),
+            matched: Lock::new(BTreeSet::new()),
         }
     }
 
@@ -194,6 +198,29 @@ impl Runtime {
     pub fn limited(&self, sentence: impl Display) {
         if self.reader().is_some() || self.options.verbosity > 0 {
             self.unchecked(sentence);
+        }
+    }
+
+    /// Notes that a pattern from the options matched something.
+    pub fn matched(&self, pattern: &str) {
+        privately(|| {
+            if self.matched.lock().insert(pattern.to_owned()) {
+                tell(self.reader(), Topic::Matched, &pattern);
+            }
+        });
+    }
+
+    /// Names the patterns that matched nothing. Only `rtsan-run` can make that an error: here they
+    /// may be meant for another process that inherited the same options.
+    pub fn tell_unmatched(&self) {
+        let patterns = self.options.realtime.iter().chain(&self.options.realtime_thread);
+        for pattern in patterns
+            .filter(|&pattern| self.shared.is_none() && !self.matched.lock().contains(pattern))
+        {
+            self.unchecked(format_args!(
+                "the pattern {pattern} matched nothing in process {}",
+                process::id()
+            ));
         }
     }
 

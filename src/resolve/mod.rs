@@ -46,7 +46,7 @@ impl Default for Resolver {
 
 impl Resolver {
     pub fn new() -> Self {
-        Self::with_debug_folder("/usr/lib/debug".into())
+        Self::with_debug_folder(crate::symbolize::DEBUG_FOLDER.into())
     }
 
     /// Looks for installed debug files in `debug_folder`.

@@ -6,6 +6,7 @@
 mod demangle;
 mod dwarf;
 mod elf;
+mod functions;
 mod locate;
 mod mapping;
 mod split;
@@ -19,15 +20,19 @@ pub use self::demangle::demangle;
 use self::demangle::is_mangled;
 use self::dwarf::Dwarf;
 use self::elf::{Elf, Store};
+pub use self::functions::{Function, functions};
 use self::locate::Locator;
 use self::mapping::Mapping;
 use self::table::Table;
 use crate::finding::Source;
 use crate::record::FileStamp;
 
+/// Where the system installs separate debug files.
+pub const DEBUG_FOLDER: &str = "/usr/lib/debug";
+
 /// Tells a module from any other build of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Identity {
+pub struct Identity {
     pub path: PathBuf,
     pub build_id: Vec<u8>,
     pub stamp: Option<FileStamp>,

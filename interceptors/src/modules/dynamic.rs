@@ -32,6 +32,7 @@ pub struct Definition {
     pub value_slot: usize,
     value: usize,
     is_indirect: bool,
+    pub size: usize,
     version: u16,
 }
 
@@ -135,6 +136,7 @@ impl Dynamic {
                 value: self.bias.wrapping_add(symbol.st_value as usize),
                 is_indirect: elf::SymbolType(symbol.st_info & 0xf) == elf::STT_GNU_IFUNC,
 
+                size: symbol.st_size as usize,
                 version,
             })
         })

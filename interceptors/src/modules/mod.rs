@@ -3,6 +3,8 @@
 mod allocators;
 mod dynamic;
 mod image;
+pub mod patch;
+mod realtime;
 mod redirect;
 mod registry;
 mod search;
@@ -16,6 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use rtsan_core::channel::EntryId;
 use rtsan_core::hash::{mix, mix_bytes};
 use rtsan_core::record::{self, FileStamp, Location, Record};
+use rtsan_core::symbolize::{self, Function, Identity};
 
 use self::dynamic::Dynamic;
 pub use self::image::Image;
@@ -40,8 +43,8 @@ pub struct Module {
     identity: u64,
     entry: OnceLock<Option<EntryId>>,
     hooked: AtomicBool,
-    /// A word that we changed, and to what. If it changes back, the file was loaded again.
-    mark: OnceLock<(usize, usize)>,
+    /// Bytes that we changed, and to what. If they change back, the file was loaded again.
+    mark: OnceLock<(usize, [u8; 4])>,
     next: AtomicPtr<Module>,
 }
 
@@ -115,6 +118,27 @@ impl Module {
     /// The address of a symbol that the module exports.
     pub fn symbol(&self, name: &str) -> Option<usize> {
         self.dynamic.find(name, None).map(|found| found.address())
+    }
+
+    /// Gives `visit` the address of each function in the module's file.
+    fn functions(
+        &self,
+        debug_folder: Option<&Path>,
+        mut visit: impl FnMut(usize, Function<'_>),
+    ) -> Result<(), String> {
+        let identity = Identity {
+            path: self.file().into(),
+            build_id: self.build_id.clone(),
+            stamp: self.stamp(),
+        };
+        symbolize::functions(&identity, debug_folder, |function| {
+            visit(self.image.bias.wrapping_add(function.offset as usize), function)
+        })
+    }
+
+    /// Remembers bytes that we have just changed.
+    fn mark_at(&self, address: usize) {
+        self.image.bytes_from(address).first_chunk().map(|&bytes| self.mark.set((address, bytes)));
     }
 
     fn entry(&self) -> Option<EntryId> {

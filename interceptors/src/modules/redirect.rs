@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::dynamic::Definition;
-use super::{Module, allocators, registry, search};
+use super::{Module, allocators, realtime, registry, search};
 use crate::private::privately;
 use crate::table::Symbol;
 use crate::{audio, copies, runtime};
@@ -81,12 +81,12 @@ impl Redirects {
     /// Makes the changes, and those to the bindings of `users`.
     fn apply(self, users: impl Iterator<Item = &'static Module>) {
         for changes in self.symbols.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-            let (module, slot, value) = changes[0];
+            let (module, slot, _) = changes[0];
             let slots = || changes.iter().map(|&(_, slot, _)| slot);
             let range =
                 slots().min().unwrap_or(slot)..slots().max().unwrap_or(slot) + size_of::<usize>();
             if write(module, range, changes.iter().map(|&(_, slot, value)| (slot, value))) {
-                let _ = module.mark.set((slot, value));
+                module.mark_at(slot);
             }
         }
         for user in users.filter(|user| !self.bindings.is_empty() && !user.is_runtime_library()) {
@@ -143,6 +143,7 @@ pub(super) fn hook_new(modules: &[&'static Module]) {
             }
         }
         allocators::hook(module, &mut redirects);
+        realtime::hook(module);
         copies::notice_neighbour(module);
     }
     redirects.apply(modules.iter().copied());

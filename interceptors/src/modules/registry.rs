@@ -118,8 +118,7 @@ fn relist(changes: u64) {
 }
 
 fn is_same(module: &Module, image: &Image, name: &[u8]) -> bool {
-    let is_marked =
-        |&(slot, value): &(usize, usize)| image.bytes_from(slot).starts_with(&value.to_ne_bytes());
+    let is_marked = |&(slot, bytes): &(usize, [u8; 4])| image.bytes_from(slot).starts_with(&bytes);
     module.image.bias == image.bias
         && module.name == name
         && module.build_id == build_id(image)

@@ -60,6 +60,10 @@ pub fn is_glibc(symbols: &Dynamic) -> bool {
             && !defines("malloc")
 }
 
+pub fn is_loader(symbols: &Dynamic) -> bool {
+    symbols.definitions("_rtld_global").next().is_some()
+}
+
 /// Whether the loader finds our exports before libc's. It does not when a plugin brought us in.
 pub fn we_precede_libc() -> bool {
     loaded()

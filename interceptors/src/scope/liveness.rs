@@ -8,7 +8,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Role, Scope, Scopes, Watch};
 use crate::thread::Thread;
-use crate::unwind::{self, Function, Start};
+use crate::unwind::{self, Function, Start, Step};
 
 /// How to know a watched scope's frame again.
 #[derive(Clone, Copy, Default)]
@@ -28,8 +28,10 @@ struct Search {
     /// The stack has frames on both sides of it.
     passed: bool,
     root: usize,
-    /// The function of the frame before, and its stack pointer.
-    callee: Option<(Function, usize)>,
+    /// Where that frame is, if it may or may not be in a fragment of the function looked for.
+    doubtful: Option<usize>,
+    /// The frame before.
+    callee: Option<Step>,
 }
 
 impl Scopes {
@@ -42,7 +44,8 @@ impl Scopes {
         for (index, scope) in self.iter().filter(|(_, scope)| scope.watch == Watch::No) {
             let Some(anchor) = anchor_of(thread, &scope) else { continue };
             let search = search(thread, start, &scope, anchor, true);
-            let watch = match search.found {
+            let is_own = |address| unwind::are_parts_of_one_function(address, scope.frame.pc - 1);
+            let watch = match search.found.filter(|_| search.doubtful.is_none_or(is_own)) {
                 Some(_) => Watch::Yes,
                 None if scope.by_caller => Watch::Yes,
                 None if search.passed => Watch::Never,
@@ -144,15 +147,17 @@ fn search(
     to_the_root: bool,
 ) -> Search {
     unwind::fold(thread, start, Search::default(), |search, step| {
-        if let Some((callee, callee_sp)) = search.callee {
-            search.passed |= (callee_sp..=step.frame.sp).contains(&anchor.caller_sp);
+        if let Some(callee) = search.callee {
+            search.passed |= (callee.frame.sp..=step.frame.sp).contains(&anchor.caller_sp);
             if step.frame.sp == anchor.caller_sp
-                && (scope.by_caller || callee.may_be(anchor.function))
+                && (scope.by_caller || callee.function.may_be(anchor.function))
             {
                 search.found = Some(step.frame.pc);
+                search.doubtful = (!scope.by_caller && callee.function != anchor.function)
+                    .then_some(callee.address);
             }
         }
-        search.callee = Some((step.function, step.frame.sp));
+        search.callee = Some(step);
         search.root = step.frame.sp;
         if !to_the_root && search.found == Some(anchor.caller_pc) {
             Break(())

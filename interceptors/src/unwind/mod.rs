@@ -53,6 +53,7 @@ impl Start {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Step {
     pub frame: Frame,
     /// An address inside the instruction that the frame is at.
@@ -81,6 +82,18 @@ pub fn describe(thread: &Thread, frame: Frame) -> Option<(Function, usize)> {
     let address = frame.pc.checked_sub(1)?;
     let rule = cache::get(address).unwrap_or_else(|| privately(|| learn(address)));
     Some((rule.function, base(thread, frame, rule)?))
+}
+
+/// Whether one address is in a function, and the other in a fragment that was split from it.
+pub fn are_parts_of_one_function(one: usize, other: usize) -> bool {
+    let leads = |from: &[u8], to: &[u8]| {
+        arch::patch::jumps_into(from, &(to.as_ptr().addr()..to.as_ptr().addr() + to.len()))
+    };
+    privately(|| {
+        rule::code_around(one)
+            .zip(rule::code_around(other))
+            .is_some_and(|(a, b)| leads(a, b) || leads(b, a))
+    })
 }
 
 /// Gives `visit` the address of each frame for a report. Must run privately.

@@ -1,8 +1,9 @@
 //! How to get from a frame to its caller, read from a module's `.eh_frame`.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Operation, Register,
-    RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, NativeEndian,
+    Operation, Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection,
+    UnwindTableRow,
 };
 use rtsan_core::hash::mix;
 
@@ -83,19 +84,7 @@ impl Rule {
     }
 
     fn from_eh_frame(image: &Image, address: u64) -> Option<Self> {
-        let header = image.segment(libc::PT_GNU_EH_FRAME)?;
-        let bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ptr() as u64);
-        let header =
-            EhFrameHdr::new(header, NativeEndian).parse(&bases, size_of::<usize>() as u8).ok()?;
-        let section_start = header.eh_frame_ptr().direct().ok()?;
-        let bases = bases.set_eh_frame(section_start);
-        let mut section = EhFrame::new(image.bytes_from(section_start as usize), NativeEndian);
-        section.set_vendor(arch::DWARF_VENDOR);
-        let entry = header
-            .table()?
-            .fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
-            .ok()?;
-
+        let (section, bases, entry) = description(image, address)?;
         let mut context = UnwindContext::<usize, Storage>::new_in();
         let mut rows = entry.rows(&section, &bases, &mut context).ok()?;
         let mut function = None;
@@ -121,7 +110,7 @@ impl Rule {
     fn from_row(
         row: &UnwindTableRow<usize, Storage>,
         function: Function,
-        section: &EhFrame<EndianSlice<'_, NativeEndian>>,
+        section: &EhFrame<Section>,
         encoding: gimli::Encoding,
     ) -> Option<Self> {
         let (base, offset) = match *row.cfa() {
@@ -160,4 +149,33 @@ impl Rule {
             frame_pointer: saved_at(arch::FRAME_POINTER)?,
         })
     }
+}
+
+type Section = EndianSlice<'static, NativeEndian>;
+
+/// The entry that covers `address`, and what it takes to read that.
+fn description(
+    image: &Image,
+    address: u64,
+) -> Option<(EhFrame<Section>, BaseAddresses, FrameDescriptionEntry<Section>)> {
+    let header = image.segment(libc::PT_GNU_EH_FRAME)?;
+    let bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ptr() as u64);
+    let header =
+        EhFrameHdr::new(header, NativeEndian).parse(&bases, size_of::<usize>() as u8).ok()?;
+    let section_start = header.eh_frame_ptr().direct().ok()?;
+    let bases = bases.set_eh_frame(section_start);
+    let mut section = EhFrame::new(image.bytes_from(section_start as usize), NativeEndian);
+    section.set_vendor(arch::DWARF_VENDOR);
+    let entry = header
+        .table()?
+        .fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
+        .ok()?;
+    Some((section, bases, entry))
+}
+
+/// The code of the function, or of the fragment of one, that holds `address`. Must run privately.
+pub fn code_around(address: usize) -> Option<&'static [u8]> {
+    let image = &modules::find(address)?.image;
+    let (.., entry) = description(image, address as u64)?;
+    image.bytes_from(entry.initial_address() as usize).get(..entry.len() as usize)
 }

@@ -1,5 +1,6 @@
 //! x86-64.
 
+pub mod patch;
 mod registers;
 mod stubs;
 pub mod trap;

@@ -1,0 +1,126 @@
+//! `--realtime SYMBOL`: makes any function a context.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rtsan_core::pattern::{Pattern, without_suffixes};
+use rtsan_core::symbolize::{DEBUG_FOLDER, demangle};
+
+use super::patch::{self, Patch};
+use super::{Module, search};
+use crate::call::{Class, Site};
+use crate::context::Context;
+use crate::runtime::{self, Runtime};
+
+const API: &str = "function";
+
+struct Wanted<'a> {
+    text: &'a str,
+    pattern: Pattern,
+    /// A word that the mangled name must hold too, which saves demangling nearly all others.
+    word: &'a str,
+}
+
+impl<'a> Wanted<'a> {
+    fn new(text: &'a str) -> Self {
+        let name = without_suffixes(text.trim_end_matches('$'))
+            .split(['(', '<', '{', '['])
+            .next()
+            .unwrap_or_default();
+        // Mangling abbreviates these, and spells types and operators in code.
+        let is_spelled_out = !["std", "operator", " "].into_iter().any(|word| name.contains(word));
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let word =
+            words.filter(|_| is_spelled_out && name.is_ascii()).max_by_key(|word| word.len());
+        // A pattern may also start in the middle of one of those.
+        let word =
+            word.filter(|_| name.starts_with('^') || name.contains("::")).unwrap_or_default();
+        Self { text, pattern: Pattern::new(text), word }
+    }
+}
+
+pub(super) fn hook(module: &'static Module) {
+    let Some(runtime) = runtime::get().filter(|runtime| !runtime.options.realtime.is_empty())
+    else {
+        return;
+    };
+    // A short pattern would match libc's innards, which are nobody's real-time code.
+    if search::is_glibc(&module.dynamic)
+        || search::is_loader(&module.dynamic)
+        || module.is_runtime_library()
+        || module.file().is_relative()
+    {
+        return;
+    }
+    let refuse = |name: &str, reason: &str| {
+        runtime.give_up(format_args!(
+            "--realtime cannot hook {name} in {}: {reason}",
+            module.file().display()
+        ));
+    };
+    let found = matching_functions(runtime, module);
+    if module.image.note(b"Go", object::elf::NT_GO_BUILD_ID.0).is_some() {
+        return found.values().for_each(|(name, _)| refuse(name, "Go moves its stacks"));
+    }
+    let patches = found.into_iter().map(|(target, (name, size))| {
+        let context = Some(Context::detected(API, without_suffixes(&name).as_bytes(), target));
+        let (name, class) = (name.leak(), Class::Watched);
+        Patch {
+            site: Site {
+                target,
+                address: target,
+                name,
+                class,
+                hook: None,
+                tail: false,
+                gated: false,
+                context,
+            },
+            size,
+        }
+    });
+    patch::apply(module, &patches.collect::<Vec<_>>(), |patch, reason| {
+        refuse(patch.site.name, reason)
+    });
+}
+
+/// The name and size of each, by address.
+fn matching_functions(runtime: &Runtime, module: &Module) -> BTreeMap<usize, (String, usize)> {
+    let wanted: Vec<_> = runtime.options.realtime.iter().map(|text| Wanted::new(text)).collect();
+    let (mut found, mut matched) = (BTreeMap::new(), vec![false; wanted.len()]);
+    let listed = module.functions(Some(Path::new(DEBUG_FOLDER)), |address, function| {
+        let symbol = String::from_utf8_lossy(function.name());
+        for (wanted, matched) in
+            wanted.iter().zip(&mut matched).filter(|(wanted, _)| symbol.contains(wanted.word))
+        {
+            let name = demangle(&symbol);
+            if is_called_like_a_function(&symbol)
+                && (wanted.pattern.matches(&name) || wanted.pattern.matches(&symbol))
+            {
+                *matched = true;
+                found.entry(address).or_insert((name.into_owned(), function.size as usize));
+            }
+        }
+    });
+    if let Err(problem) = listed {
+        runtime.limited(format_args!(
+            "--realtime could not search {}: {problem}",
+            module.file().display()
+        ));
+    }
+    for (wanted, _) in wanted.iter().zip(matched).filter(|&(_, matched)| matched) {
+        runtime.matched(wanted.text);
+    }
+    found
+}
+
+/// A cold part is jumped to in the middle of its function, and the rest run before there is a
+/// return address, a libc or a relocated program. Our own functions would call themselves.
+fn is_called_like_a_function(symbol: &str) -> bool {
+    let is_ours = ["__rtsan_", "_ZN5rtsan", "_ZN10rtsan_core"]
+        .into_iter()
+        .any(|prefix| symbol.starts_with(prefix));
+    !is_ours
+        && symbol != "_start"
+        && !symbol.split('.').skip(1).any(|suffix| ["cold", "resolver"].contains(&suffix))
+}
