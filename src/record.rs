@@ -31,6 +31,8 @@ pub struct Process<'a> {
     pub pid: u32,
     /// The working folder at start-up, against which paths in the options are resolved.
     pub folder: &'a [u8],
+    /// The program's path, if it has options, whose paths may depend on it.
+    pub executable: &'a [u8],
     /// What the program's `__rtsan_default_options` returned.
     pub default_options: &'a [u8],
     /// The process's own `RTSAN_OPTIONS`.
@@ -42,7 +44,7 @@ pub struct Process<'a> {
 /// An executable or library as it was loaded. It may be unloaded by the time this is read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Module<'a> {
-    /// Absolute, except for the vDSO.
+    /// Absolute, except for the vDSO and [`Module::RUNTIME`].
     pub path: &'a [u8],
     /// What the loader added to the file's addresses.
     pub bias: u64,
@@ -50,6 +52,11 @@ pub struct Module<'a> {
     pub build_id: &'a [u8],
     /// Stands in for a missing build id.
     pub stamp: Option<FileStamp>,
+}
+
+impl Module<'_> {
+    /// Stands for the path of our shared library, which `rtsan-run` may preload from anywhere.
+    pub const RUNTIME: &'static str = "librtsan.so";
 }
 
 /// Tells a file from a later one at the same path.

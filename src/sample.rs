@@ -24,7 +24,7 @@ pub(crate) fn frame(text: &str) -> Arc<Frame> {
 
 /// A call of `function` from `callers`, in no known context.
 pub(crate) fn finding(function: &str, callers: &[&str]) -> Finding {
-    let stub = frame(&format!("{function} | /opt/lib/librtsan.so"));
+    let stub = frame(&format!("{function} | librtsan.so"));
     Finding {
         event: Event::LibraryCall,
         kind: Kind::Alloc,

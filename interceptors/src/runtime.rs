@@ -32,6 +32,7 @@ pub struct Runtime {
 
 struct Settings {
     folder: Vec<u8>,
+    executable: Vec<u8>,
     default_options: &'static [u8],
     options: Vec<u8>,
     default_suppressions: &'static [u8],
@@ -39,10 +40,11 @@ struct Settings {
 
 impl Settings {
     fn record(&self) -> record::Process<'_> {
-        let Self { folder, default_options, options, default_suppressions } = self;
+        let Self { folder, executable, default_options, options, default_suppressions } = self;
         record::Process {
             pid: process::id(),
             folder,
+            executable,
             default_options,
             options,
             default_suppressions,
@@ -104,10 +106,15 @@ impl Runtime {
                     .map_or(&[][..], |text| CStr::from_ptr(text).to_bytes())
             }
         };
+        let default_options = text(overrides::get().default_options);
+        let options = environment::get(environment::OPTIONS).unwrap_or_default().to_vec();
+        let has_options = !options.is_empty() || !default_options.is_empty();
+        let executable = has_options.then(std::env::current_exe).and_then(Result::ok);
         let settings = Settings {
             folder: std::env::current_dir().unwrap_or_default().into_os_string().into_vec(),
-            default_options: text(overrides::get().default_options),
-            options: environment::get(environment::OPTIONS).unwrap_or_default().to_vec(),
+            executable: executable.unwrap_or_default().into_os_string().into_vec(),
+            default_options,
+            options,
             default_suppressions: text(overrides::get().default_suppressions),
         };
         let shared = environment::get(channel::PATH_VARIABLE)

@@ -159,10 +159,6 @@ pub fn locate_stack<'a>(
         if depth < MAX_FRAMES { Continue(()) } else { Break(()) }
     };
     let _ = interceptor.map(&mut add);
-    // Our wrappers round callbacks tell the user nothing.
-    let ours = modules::all().find(|module| module.is_ours() && module.is_runtime_library());
-    unwind::trace(thread, start, |address| {
-        if ours.is_some_and(|ours| ours.contains(address)) { Continue(()) } else { add(address) }
-    });
+    unwind::trace(thread, start, add);
     (&buffer[..depth], hash)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::finding::{Finding, Frame, Module};
 use crate::pattern::bare_name;
-use crate::record::Event;
+use crate::record::{self, Event};
 
 // The lists are single strings, since each more costs a relocation in every checked process.
 const GLIBC: &str = "libc libm libmvec libpthread libdl librt libutil libanl libresolv";
@@ -35,9 +35,8 @@ impl Module {
         library == "ld" || library.starts_with("ld-linux") || has(GLIBC, library)
     }
 
-    /// Whether this is our own shared library, wherever `rtsan-run` put it.
     pub(crate) fn is_runtime(&self) -> bool {
-        self.file_name().contains("librtsan")
+        self.path == record::Module::RUNTIME
     }
 
     fn is_installed(&self) -> bool {

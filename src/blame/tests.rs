@@ -60,7 +60,7 @@ fn a_stripped_plugin_is_blamed_for_its_libraries_and_its_host_never_is() {
         &[
             "fftwf_malloc | /usr/lib/libfftw3f.so.3 | ./kernel/alloc.c:26",
             "| /usr/lib/ladspa/pitch.so",
-            "| /opt/lib/librtsan.so",
+            "| librtsan.so",
             "main | /home/host | /home/host.c:5",
         ],
     );

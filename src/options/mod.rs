@@ -124,7 +124,7 @@ pub enum Error {
 impl Options {
     /// Sets what `text` names, over what is set already.
     pub fn apply(&mut self, text: &[u8]) -> Result<Vec<Warning>, Error> {
-        let mut layers = Layers::new(self, Path::new(""), std::process::id);
+        let mut layers = Layers::new(self, Path::new(""), Path::new(""), std::process::id());
         layers.apply(text)?;
         Ok(layers.warnings)
     }
@@ -133,14 +133,19 @@ impl Options {
     /// absolute.
     pub fn of_process(process: &Process<'_>, flags: &str) -> Result<(Self, Vec<Warning>), Error> {
         let mut options = Self::default();
-        let folder = Path::new(OsStr::from_bytes(process.folder));
-        let mut layers = Layers::new(&mut options, folder, || process.pid);
+        let [folder, executable] =
+            [process.folder, process.executable].map(|path| Path::new(OsStr::from_bytes(path)));
+        let mut layers = Layers::new(&mut options, folder, executable, process.pid);
         for text in [process.default_options, process.options, flags.as_bytes()] {
             layers.apply(text)?;
         }
         let warnings = layers.warnings;
-        let log_file = options.log_path.iter_mut().filter(|path| !Log::is_stream(path));
-        for path in options.suppressions.iter_mut().chain(log_file) {
+        for path in &mut options.suppressions {
+            // As in LLVM, a file that is not in the working folder may be beside the program.
+            let (here, beside) = (folder.join(&*path), executable.with_file_name(&*path));
+            *path = if !here.exists() && beside.exists() { beside } else { here };
+        }
+        if let Some(path) = options.log_path.as_mut().filter(|path| !Log::is_stream(path)) {
             *path = folder.join(&*path);
         }
         Ok((options, warnings))
@@ -148,17 +153,18 @@ impl Options {
 }
 
 /// Applies one text after another, and the files that they include.
-struct Layers<'a, Pid> {
+struct Layers<'a> {
     options: &'a mut Options,
     folder: &'a Path,
-    pid: Pid,
+    executable: &'a Path,
+    pid: u32,
     includes: usize,
     warnings: Vec<Warning>,
 }
 
-impl<'a, Pid: Fn() -> u32> Layers<'a, Pid> {
-    fn new(options: &'a mut Options, folder: &'a Path, pid: Pid) -> Self {
-        Self { options, folder, pid, includes: 0, warnings: Vec::new() }
+impl<'a> Layers<'a> {
+    fn new(options: &'a mut Options, folder: &'a Path, executable: &'a Path, pid: u32) -> Self {
+        Self { options, folder, executable, pid, includes: 0, warnings: Vec::new() }
     }
 
     fn apply(&mut self, mut text: &[u8]) -> Result<(), Error> {
@@ -174,15 +180,24 @@ impl<'a, Pid: Fn() -> u32> Layers<'a, Pid> {
         Ok(())
     }
 
+    /// Fills in the process id, and the program's name and folder.
+    fn expand(&self, path: &str) -> PathBuf {
+        let name = self.executable.file_name().unwrap_or_default().to_string_lossy();
+        let folder = self.executable.parent().unwrap_or(self.folder).to_string_lossy();
+        path.replace("%p", &self.pid.to_string())
+            .replace("%b", &name)
+            .replace("%d", &(folder + "/"))
+            .into()
+    }
+
     fn include(&mut self, path: &[u8], required: bool) -> Result<(), Error> {
         self.includes += 1;
         if self.includes > MAX_INCLUDES {
             return Err(Error::TooManyIncludes);
         }
-        let path = self.folder.join(match str::from_utf8(path) {
-            Ok(path) => path.replace("%p", &(self.pid)().to_string()).into(),
-            Err(_) => value::path(path),
-        });
+        let path = self
+            .folder
+            .join(str::from_utf8(path).map_or(value::path(path), |path| self.expand(path)));
         match text::read_file(&path, MAX_INCLUDE_BYTES) {
             Ok(bytes) => self.apply(text::decode(&bytes).as_bytes()),
             Err(cause) if !required && cause.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -15,7 +15,9 @@ fn error(text: &str) -> String {
 }
 
 fn layered(folder: &Path, defaults: &str, environment: &str, flags: &str) -> Options {
+    let executable = folder.join("bin/synth");
     let process = Process {
+        executable: executable.as_os_str().as_bytes(),
         pid: 12,
         folder: folder.as_os_str().as_bytes(),
         default_options: defaults.as_bytes(),
@@ -119,6 +121,15 @@ fn later_layers_replace_earlier_ones_but_flags_add_suppressions() {
 }
 
 #[test]
+fn a_suppression_file_may_be_beside_the_program() {
+    let folder = tempfile::tempdir().unwrap();
+    let rules = folder.path().join("bin/rules");
+    fs::create_dir(folder.path().join("bin")).unwrap();
+    fs::write(&rules, "").unwrap();
+    assert_eq!(layered(folder.path(), "suppressions=rules", "", "").suppressions, [rules]);
+}
+
+#[test]
 fn every_flag_changes_the_options() {
     for option in TABLE {
         let Some(flag) = option.flag else { continue };
@@ -140,8 +151,8 @@ fn every_flag_changes_the_options() {
 #[test]
 fn includes_are_read_in_place_and_bounded() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("12.txt"), "\u{feff}exitcode=9\r\nwarmup=1\r\n").unwrap();
-    let text = "exitcode=1 include=%p.txt include_if_exists=none warmup=2";
+    fs::write(folder.path().join("synth.12"), "\u{feff}exitcode=9\r\nwarmup=1\r\n").unwrap();
+    let text = "exitcode=1 include=%b.%p include_if_exists=none warmup=2";
     let options = layered(folder.path(), "", text, "");
     assert_eq!((options.exitcode, options.warmup), (Some(9), 2));
 

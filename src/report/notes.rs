@@ -50,6 +50,18 @@ impl Notes {
                 told.push(module);
             }
         }
+        let blamed =
+            finding.user_frame().filter(|frame| frame.source.is_none() && !frame.is_system());
+        if let Some(module) = blamed.and_then(|frame| frame.module.as_ref())
+            && style.symbolize
+            && !told.contains(&module)
+        {
+            let name = module.file_name();
+            note(
+                "Symbols:",
+                &format!("for source lines, build {name} with -g or install its debug package"),
+            );
+        }
         note("Advice: ", advice(finding));
         for (phrase, stand_in) in COUNTED_PHRASES {
             if text.contains(phrase) {

@@ -29,7 +29,7 @@ pub fn place<'a>(frame: &'a Frame, style: &'a Style) -> impl Display {
             numbers.into_iter().try_for_each(|number| write!(out, ":{number}"))
         }
         (_, Some(module)) if module.is_runtime() => {
-            write!(out, "(librtsan.so+{:#x})", frame.offset)
+            write!(out, "({}+{:#x})", module.path, frame.offset)
         }
         (_, Some(module)) => {
             write!(out, "({}+{:#x})", style.path(&module.path), frame.offset)?;

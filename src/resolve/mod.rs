@@ -71,20 +71,22 @@ impl Resolver {
         let mut stack = match violation.frames.split_first() {
             Some((&stub, callers)) if violation.event == Event::LibraryCall => {
                 let stub = Frame::clone(&self.frames(channel, stub, false)[0]);
-                let mut stack = self.stack(channel, callers, symbolize);
+                let mut stack = self.whole_stack(channel, callers, symbolize);
                 stack.insert(0, Arc::new(Frame { function: Some(function.clone()), ..stub }));
                 stack
             }
-            _ => self.stack(channel, &violation.frames, symbolize),
+            _ => self.whole_stack(channel, &violation.frames, symbolize),
         };
+        let stubs = usize::from(violation.event == Event::LibraryCall);
         let body = violation.context.and_then(|id| Some(channel.get(id).ok()?.1));
         let context = match body.as_ref().map(Body::record) {
             Some(Ok(Record::Context(context))) => {
-                self.restore_callback(channel, &context, &mut stack, symbolize);
+                self.restore_callback(channel, &context, &mut stack, stubs, symbolize);
                 Some(self.named_context(channel, &context, symbolize))
             }
             _ => None,
         };
+        hide_wrappers(&mut stack, stubs);
         Finding {
             event: violation.event,
             kind: violation.kind,
@@ -108,6 +110,17 @@ impl Resolver {
         locations: &[Location],
         symbolize: bool,
     ) -> Vec<Arc<Frame>> {
+        let mut stack = self.whole_stack(channel, locations, symbolize);
+        hide_wrappers(&mut stack, 0);
+        stack
+    }
+
+    fn whole_stack(
+        &mut self,
+        channel: &Channel,
+        locations: &[Location],
+        symbolize: bool,
+    ) -> Vec<Arc<Frame>> {
         let mut stack = Vec::with_capacity(locations.len().min(MAX_FRAMES) + 1);
         for &location in locations.iter().take(MAX_FRAMES) {
             stack.extend_from_slice(self.frames(channel, location, symbolize));
@@ -122,12 +135,13 @@ impl Resolver {
         channel: &Channel,
         context: &record::Context<'_>,
         stack: &mut Vec<Arc<Frame>>,
+        stubs: usize,
         symbolize: bool,
     ) {
         let Some(load) = context.code.module.and_then(|id| self.load(channel, id)) else { return };
         let file = Some(self.files[load.file].module.path.as_str());
         let next = stack.iter().position(|frame| frame.is_in(file) && !frame.is_ours());
-        let wrapper = (1..next.unwrap_or(stack.len())).find(|&at| stack[at].is_ours());
+        let wrapper = (stubs..next.unwrap_or(stack.len())).find(|&at| stack[at].is_ours());
         if let Some(at) = wrapper.filter(|_| context.api != record::Context::ANNOTATED) {
             let callback = self.frames(channel, context.code, symbolize).last();
             stack.splice(at..at, callback.cloned());
@@ -192,6 +206,13 @@ impl Resolver {
     }
 }
 
+/// Our frames round callbacks, threads and signal handlers tell the user nothing.
+fn hide_wrappers(stack: &mut Vec<Arc<Frame>>, stubs: usize) {
+    let is_wrapper =
+        |frame: &mut Arc<Frame>| frame.module.as_deref().is_some_and(Module::is_runtime);
+    stack.extract_if(stubs.min(stack.len()).., is_wrapper).for_each(drop);
+}
+
 impl File {
     fn new(identity: Identity) -> Self {
         let module = Module {
@@ -207,8 +228,7 @@ impl File {
             return Lookup::default();
         }
         // Inflating glibc's debug data takes 50 ms, for lines that no user can change.
-        let foreign = self.module.is_glibc() || self.module.is_runtime();
-        let detail = if foreign { Detail::Names } else { Detail::Lines };
+        let detail = if self.module.is_glibc() { Detail::Names } else { Detail::Lines };
         let open = || Symbols::open(&self.identity, detail, debug_folder);
         self.symbols.get_or_insert_with(open).look_up(offset)
     }

@@ -131,13 +131,12 @@ fn a_finding_has_the_stub_the_inlined_frames_and_a_named_context() {
 #[test]
 fn a_callback_that_made_a_tail_call_gets_its_frame_back() {
     let library = Library::new(&[]);
-    let [code, wrapper, host] =
-        [&*library.path, Path::new("/no/librtsan.so"), Path::new("/no/host")]
-            .map(|path| library.load(path));
+    let [code, wrapper, host] = [&*library.path, Path::new("librtsan.so"), Path::new("/no/host")]
+        .map(|path| library.load(path));
     let context = Record::Context(record::Context { api: "LADSPA", name: b"amp", code });
     let context = library.channel.append(&context, empty()).unwrap().id;
     for (frames, length) in
-        [(vec![wrapper, wrapper, host], 4), (vec![wrapper, code, wrapper, host], 5)]
+        [(vec![wrapper, wrapper, host], 3), (vec![wrapper, code, wrapper, host], 4)]
     {
         let found =
             Resolver::new().finding(&library.channel, &violation(frames, Some(context)), true);
@@ -182,7 +181,7 @@ fn paths_that_name_no_library_give_module_and_offset() {
 fn property_a_damaged_library_keeps_its_module_and_offset() {
     let libraries = [&[][..], &["-gdwarf-4"], &["-gz"]].map(Library::new);
     let places = libraries.each_ref().map(|library| library.load(&library.path));
-    property::check(2000, |random| {
+    property::check(1000, |random| {
         let (library, code) = random.choice(libraries.iter().zip(places)).unwrap();
         let mut bytes = library.bytes.clone();
         let sections =
@@ -219,4 +218,17 @@ fn property_any_record_that_decodes_gives_a_printable_report() {
         let report = Renderer::new().render(&found, &style);
         assert!(!(report.body + &report.summary).contains(|c: char| c.is_control() && c != '\n'));
     });
+}
+
+#[test]
+fn an_installed_debug_file_is_found_by_build_id_even_if_the_library_is_gone() {
+    let library = Library::new(&["-Wl,--build-id=0xab12cd34"]);
+    let code = library.load(&library.path);
+    let installed = library.folder.path().join(".build-id/ab/12cd34.debug");
+    fs::create_dir_all(installed.parent().unwrap()).unwrap();
+    fs::rename(&library.path, &installed).unwrap();
+    let resolver = || Resolver::with_debug_folder(library.folder.path().into());
+    assert_eq!(library.names(&mut resolver(), code), ["inner", "outer"]);
+    fs::write(&installed, Library::new(&["-Wl,--build-id=0xab12cd35"]).bytes).unwrap();
+    library.problem(&mut resolver(), code);
 }

@@ -59,7 +59,7 @@ fn each_target_looks_at_its_own_part_of_a_finding() {
         &[
             "fftw_plan | /usr/lib/libfftw3.so.3",
             "Eq::run(int) | /lv2/eq.so | /src/eq.cpp:3",
-            "| /opt/lib/librtsan.so",
+            "| librtsan.so",
             "main | /usr/bin/host",
             "__libc_start_main | /lib/libc.so.6",
         ],

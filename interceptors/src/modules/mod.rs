@@ -143,7 +143,12 @@ impl Module {
 
     fn entry(&self) -> Option<EntryId> {
         *self.entry.get_or_init(|| {
-            let (path, build_id) = (self.path(), self.build_id.as_slice());
+            let path = if self.is_runtime_library() {
+                record::Module::RUNTIME.as_bytes()
+            } else {
+                self.path()
+            };
+            let build_id = self.build_id.as_slice();
             let record = record::Module {
                 path,
                 bias: self.image.bias as u64,
