@@ -65,8 +65,10 @@ __attribute__((destructor)) static void destructor(void) {
 }
 
 int main(void) {
+#ifndef LLVM_RUNTIME /* It leaves both set. */
   if (errno != 0) return 1;
   if (dlerror()) return 2;
+#endif
   leave_by_return();
   unchecked();
   leave_by_jumps();

@@ -103,7 +103,8 @@ fn reports_name_the_users_line_and_function() {
 #[test]
 fn the_marks_work_with_llvms_runtime_and_beside_clangs_own() {
     let scratch = Scratch::new();
-    let scopes = compile(&scratch, "scopes.c").runtime(Runtime::Llvm).executable("scopes");
+    let scopes = compile(&scratch, "scopes.c").runtime(Runtime::Llvm);
+    let scopes = scopes.flags(["-DLLVM_RUNTIME"]).executable("scopes");
     Run::plain(scopes).options(KEEP_GOING).finish().assert_reported(IN_SCOPES);
     for runtime in [Runtime::Llvm, Runtime::Shared] {
         let mixed = compile(&scratch, "with_clang.cpp").instrumented().runtime(runtime);

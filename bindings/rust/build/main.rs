@@ -1,9 +1,12 @@
 //! Decides whether the target can be checked, and builds the runtime for the `link` feature.
 
+#[cfg(feature = "link")]
+mod link;
+
 use std::env;
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=build");
     println!("cargo::rustc-check-cfg=cfg(checkable)");
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     if target("OS") == "linux"
@@ -14,18 +17,8 @@ fn main() {
     {
         println!("cargo::rustc-cfg=checkable");
         #[cfg(feature = "link")]
-        link_runtime();
-    }
-}
-
-/// As a finished library, not as a crate: the runtime needs a `std` and an allocator of its own.
-#[cfg(feature = "link")]
-fn link_runtime() {
-    match rtsan_build::runtime(rtsan_build::Purpose::LinkIntoRust) {
-        Ok(folder) => {
-            println!("cargo::rustc-link-search=native={}", folder.display());
-            println!("cargo::rustc-link-lib=static:-bundle=rtsan");
+        if let Err(error) = link::runtime() {
+            println!("cargo::error={error:#}");
         }
-        Err(error) => println!("cargo::error={error:#}"),
     }
 }
