@@ -17,6 +17,8 @@ pub struct Capture {
     length: usize,
     total: usize,
     outer: *mut Capture,
+    /// The outermost stack pointer at which `setjmp` was called during the capture.
+    jump_limit: usize,
 }
 
 #[repr(C)]
@@ -36,6 +38,7 @@ pub unsafe extern "C" fn begin(capture: *mut Capture) {
     // SAFETY: the caller vouches for the pointer.
     if let (Some(thread), Some(fields)) = (thread::current(), unsafe { capture.as_mut() }) {
         (fields.length, fields.total, fields.outer) = (0, 0, thread.capture.get());
+        fields.jump_limit = 0;
         thread.capture.set(capture);
     }
 }
@@ -46,6 +49,26 @@ pub unsafe extern "C" fn end(capture: *mut Capture) {
     // SAFETY: the caller vouches for the pointer.
     if let (Some(thread), Some(fields)) = (thread::current(), unsafe { capture.as_ref() }) {
         thread.capture.set(fields.outer);
+    }
+}
+
+/// Called by `setjmp` from the frame at `sp`.
+pub fn mark_jump_target(thread: &Thread, sp: usize) {
+    let mut next = thread.capture.get();
+    // SAFETY: the program keeps its open captures valid.
+    while let Some(capture) = unsafe { next.as_mut() } {
+        capture.jump_limit = capture.jump_limit.max(sp);
+        next = capture.outer;
+    }
+}
+
+/// Ends the captures that a `longjmp` to the frame at `sp` leaves, as a failed assertion does in
+/// many C test frameworks. Their memory is about to go.
+pub fn jump_to(thread: &Thread, sp: usize) {
+    // SAFETY: the program keeps its open captures valid.
+    while let Some(left) = unsafe { thread.capture.get().as_ref() }.filter(|it| it.jump_limit < sp)
+    {
+        thread.capture.set(left.outer);
     }
 }
 

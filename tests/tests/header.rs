@@ -141,6 +141,16 @@ fn a_test_learns_what_a_block_did() {
 }
 
 #[test]
+fn longjmp_ends_only_the_checks_that_it_leaves() {
+    let scratch = Scratch::new();
+    for compiler in Compiler::ALL {
+        let jumps = compile(&scratch, "jumps.c").with(compiler).runtime(Runtime::Shared);
+        let outcome = Run::plain(jumps.executable("jumps")).options(KEEP_GOING).finish();
+        outcome.assert_stdout("2\n").assert_reported(["calloc", "calloc"]).assert_status(0);
+    }
+}
+
+#[test]
 fn a_test_never_gets_an_answer_without_the_runtime() {
     let scratch = Scratch::new();
     let check = compile(&scratch, "check.c");

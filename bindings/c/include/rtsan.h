@@ -60,7 +60,8 @@ struct rtsan_violations {
 struct rtsan_capture {
   struct rtsan_violation *violations;
   size_t capacity, length, total;
-  struct rtsan_capture *outer;
+  struct rtsan_capture *outer; /* this and the rest are the runtime's */
+  uintptr_t jump_limit;
 };
 
 /* ---- Finding the runtime ---- */

@@ -63,7 +63,7 @@ impl Recorder {
             capacity: MAX_VIOLATIONS,
             length: 0,
             total: 0,
-            outer: ptr::null_mut(),
+            for_the_runtime: [0; 2],
         };
         Self { capture, room }
     }

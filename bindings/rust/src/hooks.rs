@@ -18,7 +18,7 @@ pub struct Capture {
     pub capacity: usize,
     pub length: usize,
     pub total: usize,
-    pub outer: *mut Capture,
+    pub for_the_runtime: [usize; 2],
 }
 
 macro_rules! hooks {

@@ -3,7 +3,7 @@
 use super::signals::uses_mask;
 use crate::call::{Call, Class};
 use crate::unwind::Start;
-use crate::{arch, ending};
+use crate::{arch, capture, ending};
 
 /// Every unwinder asks the loader where a frame's unwind data is, even one that is linked
 /// statically. So this sees C++ exceptions, Rust panics and cancellation.
@@ -19,7 +19,11 @@ pub fn jump(call: &mut Call<'_>) {
 }
 
 pub fn set_jump(call: &mut Call<'_>) {
-    call.thread.inspect(|thread| thread.scopes.mark_jump_target(call.registers.caller().sp));
+    if let Some(thread) = call.thread {
+        let sp = call.registers.caller().sp;
+        thread.scopes.mark_jump_target(sp);
+        capture::mark_jump_target(thread, sp);
+    }
     if call.site.name == "setjmp"
         || (call.site.name != "_setjmp" && call.arguments()[1] as libc::c_int != 0)
     {
@@ -38,6 +42,7 @@ pub fn long_jump(call: &mut Call<'_>) {
         )
     };
     thread.scopes.jump_within(sp);
+    capture::jump_to(thread, sp);
     unwind(call);
     if restores_mask {
         uses_mask(call);
