@@ -11,7 +11,7 @@ use crate::index::Index;
 use crate::private::privately;
 use crate::scope::{Role, Scope};
 use crate::thread::{self, Thread};
-use crate::unwind::Frame;
+use crate::unwind::{Frame, Start};
 use crate::{arch, arena, modules, runtime};
 
 pub struct Context {
@@ -118,6 +118,14 @@ impl Context {
         }
     }
 
+    /// Like [`open`](Self::open), for a cycle that is rendered [`offline`].
+    pub fn open_offline(&'static self) {
+        self.close();
+        if let Some(thread) = thread::current() {
+            thread.scopes.push(Scope::new(Role::Offline, self.no_frame()));
+        }
+    }
+
     pub fn close(&'static self) {
         end_scope_of(self.no_frame());
     }
@@ -130,7 +138,8 @@ impl Context {
     /// The thread on which a detected callback is about to run, unless it runs offline.
     #[inline(always)]
     pub fn detecting(&self) -> Option<&'static Thread> {
-        thread::current().filter(|thread| !thread.scopes.any(Role::Offline))
+        thread::current()
+            .filter(|thread| !(thread.scopes.any(Role::Offline) && is_still_offline(thread)))
     }
 
     /// Counts a call of this context, and opens `scope` for it.
@@ -173,6 +182,21 @@ impl Context {
 #[inline(always)]
 pub fn offline<R>(render: impl FnOnce() -> R) -> R {
     within(thread::current(), Role::Offline, render)
+}
+
+/// An exception or a `longjmp` may have left the offline render.
+#[cold]
+#[inline(never)]
+fn is_still_offline(thread: &Thread) -> bool {
+    thread.scopes.prune(thread, Start::caller(arch::current_frame()), false);
+    thread.scopes.any(Role::Offline)
+}
+
+/// Runs a plugin's set-up, which may warm up by calling its own callback. That is only real-time if
+/// the host does the setting up in a context.
+#[inline(always)]
+pub fn preparing<R>(set_up: impl FnOnce() -> R) -> R {
+    if arch::local().is_checking() { set_up() } else { offline(set_up) }
 }
 
 /// Runs calls that we make ourselves, or have already judged.

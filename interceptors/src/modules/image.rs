@@ -77,15 +77,20 @@ impl Image {
         })
     }
 
+    /// Whether the loader left the page at `address` without the right to write.
+    pub fn is_read_only(&self, address: usize) -> bool {
+        let page = rustix::param::page_size();
+        let sealed = |relro: Range<usize>| relro.start..relro.end / page * page;
+        self.loaded_at(address).is_some_and(|(_, header)| header.p_flags & PF_W == 0)
+            || self.ranges(PT_GNU_RELRO).any(|(relro, _)| sealed(relro).contains(&address))
+    }
+
     /// Runs `write` while `range`, which lies in one segment, is writable. The module must be
     /// fully relocated. Returns whether it ran.
     pub fn unprotected(&self, range: Range<usize>, write: impl FnOnce()) -> bool {
         let page = rustix::param::page_size();
         let Some((_, header)) = self.loaded_at(range.start) else { return false };
-        let sealed = self
-            .ranges(PT_GNU_RELRO)
-            .any(|(relro, _)| (relro.start..relro.end / page * page).contains(&range.start));
-        if header.p_flags & PF_W != 0 && !sealed {
+        if !self.is_read_only(range.start) {
             write();
             return true;
         }

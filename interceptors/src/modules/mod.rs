@@ -3,6 +3,7 @@
 mod allocators;
 mod dynamic;
 mod image;
+mod overwrite;
 pub mod patch;
 mod realtime;
 mod redirect;
@@ -22,6 +23,7 @@ use rtsan_core::symbolize::{self, Function, Identity};
 
 use self::dynamic::Dynamic;
 pub use self::image::Image;
+pub use self::overwrite::overwrite;
 pub use self::redirect::{EntryPoint, take_over_libc};
 pub use self::registry::{
     address_key, all, each_loaded, find, find_or_discover, is_current, knows_handle, update,

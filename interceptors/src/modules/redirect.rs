@@ -110,7 +110,7 @@ impl Redirects {
     }
 }
 
-fn write(
+pub(super) fn write(
     module: &Module,
     range: std::ops::Range<usize>,
     words: impl Iterator<Item = (usize, usize)>,

@@ -126,7 +126,7 @@ fn is_same(module: &Module, image: &Image, name: &[u8]) -> bool {
 }
 
 /// Gives `work` the loader's count of loads and unloads, while no module can come or go.
-fn with_loader_locked<R>(mut work: impl FnMut(u64) -> R) -> Option<R> {
+pub(super) fn with_loader_locked<R>(mut work: impl FnMut(u64) -> R) -> Option<R> {
     let mut result = None;
     iterate(&mut |info| {
         result = Some(work(info.dlpi_adds + info.dlpi_subs));

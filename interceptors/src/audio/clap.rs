@@ -1,0 +1,146 @@
+//! CLAP: `process` of each plugin that the factory creates, unless it is set to render offline.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use clap_sys::entry::clap_plugin_entry;
+use clap_sys::ext::render::{CLAP_EXT_RENDER, CLAP_RENDER_OFFLINE, clap_plugin_render};
+use clap_sys::factory::plugin_factory::{CLAP_PLUGIN_FACTORY_ID, clap_plugin_factory};
+use clap_sys::plugin::clap_plugin;
+use clap_sys::version::{CLAP_VERSION, clap_version};
+
+use super::function::{Function, Slot};
+use super::instance::{Api, Instance};
+use super::text;
+use crate::context::{self, Context};
+use crate::modules::{EntryPoint, Module};
+
+pub const ENTRY_POINTS: &[EntryPoint] = &[EntryPoint { symbol: "clap_entry", wrap: entry }];
+
+const API: Api = Api("CLAP");
+
+type Init = Function<fn(*const c_char) -> bool>;
+type Deinit = Function<fn()>;
+type GetFactory = Function<fn(*const c_char) -> *const c_void>;
+type GetExtension = Function<fn(*const clap_plugin, *const c_char) -> *const c_void>;
+
+/// Our stand-in for a `clap_plugin_entry`.
+#[repr(C)]
+struct Entry {
+    version: clap_version,
+    init: Init,
+    deinit: Deinit,
+    get_factory: GetFactory,
+}
+
+const _: () = assert!(size_of::<Entry>() == size_of::<clap_plugin_entry>());
+
+/// A C++ plugin may fill in its entry in a constructor, after this, so the stand-in looks each
+/// function up when it is called.
+unsafe fn entry(_: &'static Module, address: usize) -> usize {
+    // SAFETY: the symbol is an entry, and mapped. A constructor's work still reads as zeros.
+    let version = match unsafe { (*(address as *const clap_plugin_entry)).clap_version } {
+        clap_version { major: 0, minor: 0, revision: 0 } => CLAP_VERSION,
+        // Drafts had other layouts.
+        clap_version { major: 0, .. } => return address,
+        version => version,
+    };
+    let real = |address| address as *const clap_plugin_entry;
+    // SAFETY: the host only calls these while the library, and so its entry, is loaded.
+    let stand_in = || unsafe {
+        Some(Entry {
+            version,
+            init: Init::new(address, move |entry, path| {
+                Slot::at(&raw const (*real(entry)).init).get().is_some_and(|init| init.call(path))
+            })?,
+            deinit: Deinit::new(address, move |entry| {
+                if let Some(deinit) = Slot::at(&raw const (*real(entry)).deinit).get() {
+                    deinit.call();
+                }
+            })?,
+            get_factory: GetFactory::new(address, move |entry, id| {
+                let original = Slot::at(&raw const (*real(entry)).get_factory).get();
+                original.map_or(std::ptr::null(), |original| get_factory(original, id))
+            })?,
+        })
+    };
+    stand_in().map_or(address, |entry| Box::into_raw(Box::new(entry)) as usize)
+}
+
+/// `answer` as a `T`, if the host asked for `wanted` and the plugin has it.
+fn answer_to<T>(wanted: &CStr, id: *const c_char, answer: *const c_void) -> Option<*const T> {
+    // SAFETY: the host passed a C string.
+    (!answer.is_null() && unsafe { text(id) } == wanted.to_bytes()).then_some(answer.cast())
+}
+
+fn get_factory(original: GetFactory, id: *const c_char) -> *const c_void {
+    let answer = original.call(id);
+    if let Some(factory) = answer_to::<clap_plugin_factory>(CLAP_PLUGIN_FACTORY_ID, id, answer) {
+        // SAFETY: the plugin has just returned the factory, which returns null or a plugin.
+        unsafe {
+            Slot::at(&raw const (*factory).create_plugin).wrap(|original, factory, host, id| {
+                let plugin = original.call(factory, host, id);
+                if !plugin.is_null() {
+                    Instance::of(plugin).set_offline(false);
+                    adopt(plugin);
+                }
+                plugin
+            });
+        }
+    }
+    answer
+}
+
+/// Wraps the plugin's functions. It may choose others as it sets itself up, so that repeats this.
+///
+/// # Safety
+/// `plugin` is valid.
+unsafe fn adopt(plugin: *const clap_plugin) {
+    // SAFETY: the caller's promise. The host passes valid plugins and blocks to these functions.
+    unsafe {
+        let process = Slot::at(&raw const (*plugin).process);
+        if let Some(process) = process.get() {
+            let name =
+                (*plugin).desc.as_ref().map_or(&[][..], |description| text(description.name));
+            Instance::of(plugin).context.set(Context::detected(API.0, name, process.code()));
+        }
+        process.wrap(|original, plugin, block| {
+            let frames = block.as_ref().map(|block| block.frames_count);
+            API.run(plugin, original.address(), frames, || original.call(plugin, block))
+        });
+        Slot::at(&raw const (*plugin).init)
+            .wrap(|original, plugin| set_up(plugin, || original.call(plugin)));
+        Slot::at(&raw const (*plugin).activate).wrap(|original, plugin, rate, least, most| {
+            Instance::of(plugin).set_sample_rate(rate);
+            set_up(plugin, || original.call(plugin, rate, least, most))
+        });
+        Slot::at(&raw const (*plugin).get_extension).wrap(get_extension);
+    }
+}
+
+fn set_up(plugin: *const clap_plugin, call: impl FnOnce() -> bool) -> bool {
+    let succeeded = context::preparing(call);
+    if succeeded && !plugin.is_null() {
+        // SAFETY: the host has just used it.
+        unsafe { adopt(plugin) };
+    }
+    succeeded
+}
+
+fn get_extension(
+    original: GetExtension,
+    plugin: *const clap_plugin,
+    id: *const c_char,
+) -> *const c_void {
+    let answer = original.call(plugin, id);
+    if let Some(render) = answer_to::<clap_plugin_render>(CLAP_EXT_RENDER, id, answer) {
+        // SAFETY: the plugin has just returned it.
+        unsafe { Slot::at(&raw const (*render).set) }.wrap(|original, plugin, mode| {
+            let accepted = original.call(plugin, mode);
+            if accepted {
+                Instance::of(plugin).set_offline(mode == CLAP_RENDER_OFFLINE);
+            }
+            accepted
+        });
+    }
+    answer
+}

@@ -1,0 +1,99 @@
+//! Plugin instances. One function often serves many plugins, so the instance tells who is running.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+
+use super::registry::{Key, Registry};
+use crate::context::{self, Block, Context};
+
+/// In a key: whichever of the instance's callbacks is called.
+const ANY_CALLBACK: usize = 0;
+
+static INSTANCES: Registry<Instance> = Registry::new();
+
+/// A context that one thread sets and another reads.
+#[derive(Default)]
+pub struct ContextCell(AtomicPtr<Context>);
+
+impl ContextCell {
+    pub fn set(&self, context: &'static Context) {
+        self.0.store(std::ptr::from_ref(context).cast_mut(), Release);
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&'static Context> {
+        // SAFETY: it is null, or came from a static reference.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+}
+
+#[derive(Default)]
+pub struct Instance {
+    pub context: ContextCell,
+    sample_rate: AtomicU64,
+    offline: AtomicBool,
+}
+
+impl Instance {
+    pub fn of<T>(object: *const T) -> &'static Self {
+        INSTANCES.entry((object as usize, ANY_CALLBACK))
+    }
+
+    pub fn set_sample_rate(&self, sample_rate: f64) {
+        self.sample_rate.store(sample_rate.to_bits(), Relaxed);
+    }
+
+    pub fn set_offline(&self, offline: bool) {
+        self.offline.store(offline, Relaxed);
+    }
+}
+
+/// A plugin API that keeps its instances here.
+#[derive(Clone, Copy)]
+pub struct Api(pub &'static str);
+
+impl Api {
+    /// Records a LADSPA or LV2 instance whose main callback is at `code`. Stateless plugins may all
+    /// return the same handle, so it is filed under that callback too.
+    pub fn instantiated<T>(self, handle: *const T, name: &[u8], code: usize, sample_rate: f64) {
+        let context = Context::detected(self.0, name, code);
+        for callback in [code, ANY_CALLBACK] {
+            let instance = INSTANCES.entry((handle as usize, callback));
+            instance.context.set(context);
+            instance.set_sample_rate(sample_rate);
+            instance.set_offline(false);
+        }
+    }
+
+    /// Runs the callback at `code` of the instance `object`, on a block of `frames` if it has one.
+    #[inline(always)]
+    pub fn run<T, R>(
+        self,
+        object: *const T,
+        code: usize,
+        frames: Option<u32>,
+        callback: impl FnOnce() -> R,
+    ) -> R {
+        let find = |callback| {
+            let instance = INSTANCES.get((object as usize, callback))?;
+            Some((instance, instance.context.get()?))
+        };
+        let (instance, context) = find(code)
+            .or_else(|| find(ANY_CALLBACK))
+            .unwrap_or_else(|| self.stranger((object as usize, ANY_CALLBACK), code));
+        if instance.offline.load(Relaxed) {
+            return context::offline(callback);
+        }
+        let sample_rate = || f64::from_bits(instance.sample_rate.load(Relaxed));
+        let block = || frames.map_or(Block::UNKNOWN, |frames| Block::new(frames, sample_rate()));
+        context.run(block, callback)
+    }
+
+    /// An instance that was made where we could not see it is checked under its callback's name.
+    #[cold]
+    fn stranger(self, key: Key, code: usize) -> (&'static Instance, &'static Context) {
+        let (instance, context) = (INSTANCES.entry(key), Context::detected(self.0, b"", code));
+        instance.context.set(context);
+        (instance, context)
+    }
+}

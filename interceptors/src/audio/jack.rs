@@ -1,0 +1,197 @@
+//! JACK: the process callback, or the process thread between its waits, unless freewheeling.
+
+use std::ffi::c_int;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::function::{Function, entry_point};
+use super::instance::ContextCell;
+use super::registry::Registry;
+use super::{NameGetter, Opaque, sibling};
+use crate::context::{self, Block, Context};
+use crate::modules::{EntryPoint, Module};
+
+pub const ENTRY_POINTS: &[EntryPoint] = &[
+    entry_point!("jack_set_process_callback", set_process_callback),
+    entry_point!("jack_set_process_thread", set_process_thread),
+    entry_point!("jack_set_freewheel_callback", set_freewheel_callback),
+    entry_point!("jack_cycle_wait", cycle_wait),
+    entry_point!("jack_thread_wait", thread_wait),
+    entry_point!("jack_cycle_signal", cycle_signal),
+    entry_point!("jack_client_close", client_close),
+];
+
+type Setter<S> = Function<fn(Opaque, Option<Function<S>>, Opaque) -> c_int>;
+type SetProcess = Setter<fn(u32, Opaque) -> c_int>;
+type SetThread = Setter<fn(Opaque) -> Opaque>;
+type SetFreewheel = Setter<fn(c_int, Opaque)>;
+type Freewheel = Function<fn(c_int, Opaque)>;
+type SampleRate = Function<fn(Opaque) -> u32>;
+type CycleWait = Function<fn(Opaque) -> u32>;
+type ThreadWait = Function<fn(Opaque, c_int) -> u32>;
+type CycleSignal = Function<fn(Opaque, c_int)>;
+type Close = Function<fn(Opaque) -> c_int>;
+
+static CLIENTS: Registry<Client> = Registry::new();
+
+#[derive(Default)]
+struct Client {
+    /// Whether JACK has a freewheel callback of ours, alone or round the program's.
+    watched: AtomicBool,
+    freewheeling: AtomicBool,
+    thread: ContextCell,
+}
+
+impl Client {
+    fn of(client: Opaque) -> &'static Self {
+        CLIENTS.entry((client as usize, 0))
+    }
+
+    /// Sets the freewheel callback: `own`, if the program has one, and ours in any case.
+    fn watch(
+        &'static self,
+        set: SetFreewheel,
+        client: Opaque,
+        own: Option<Freewheel>,
+        argument: Opaque,
+    ) -> c_int {
+        let ours = Freewheel::new(0, move |_, starting, argument| {
+            self.freewheeling.store(starting != 0, Relaxed);
+            if let Some(own) = own {
+                own.call(starting, argument);
+            }
+        });
+        let status = set.call(client, ours.or(own), argument);
+        if status == 0 && !self.watched.swap(true, Relaxed) {
+            self.freewheeling.store(false, Relaxed);
+        }
+        status
+    }
+
+    fn end_cycle(&self) {
+        self.thread.get().inspect(|context| context.close());
+    }
+}
+
+/// The functions that we call in one copy of libjack.
+#[derive(Clone, Copy)]
+struct Jack {
+    client_name: NameGetter,
+    sample_rate: Option<SampleRate>,
+    set_freewheel: Option<SetFreewheel>,
+}
+
+impl Jack {
+    fn new(library: &Module) -> Self {
+        // SAFETY: these are their signatures in jack.h, and they only get the program's clients.
+        unsafe {
+            Self {
+                client_name: NameGetter::new(library, "jack_get_client_name"),
+                sample_rate: sibling(library, "jack_get_sample_rate"),
+                set_freewheel: sibling(library, "jack_set_freewheel_callback"),
+            }
+        }
+    }
+
+    fn context(self, client: Opaque, code: usize) -> &'static Context {
+        // SAFETY: the program has just passed this client to JACK.
+        Context::detected("JACK", unsafe { self.client_name.name(client) }, code)
+    }
+
+    fn block(self, client: usize, frames: u32) -> Block {
+        self.sample_rate.map_or(Block::UNKNOWN, |sample_rate| {
+            Block::new(frames, context::unchecked(|| sample_rate.call(client as Opaque)).into())
+        })
+    }
+
+    /// Follows a setter that returned `status`. Success shows that the client is inactive, so
+    /// JACK accepts another callback without complaint.
+    fn after_setting(self, client: Opaque, status: c_int) -> c_int {
+        let state = Client::of(client);
+        if let Some(set) = self.set_freewheel.filter(|_| status == 0)
+            && !state.watched.load(Relaxed)
+        {
+            context::unchecked(|| state.watch(set, client, None, null_mut()));
+        }
+        status
+    }
+
+    #[inline(always)]
+    fn wait(self, client: Opaque, wait: impl FnOnce() -> u32) -> u32 {
+        let Some(state) = CLIENTS.get((client as usize, 0)) else { return wait() };
+        state.end_cycle();
+        let frames = wait();
+        if let Some(context) = state.thread.get().filter(|_| frames != 0) {
+            if state.freewheeling.load(Relaxed) {
+                context.open_offline();
+            } else {
+                context.open(|| self.block(client as usize, frames));
+            }
+        }
+        frames
+    }
+}
+
+fn set_process_callback(library: &Module, original: SetProcess) -> SetProcess {
+    let jack = Jack::new(library);
+    original.wrap(move |original, client, process, argument| {
+        let Some(process) = process else { return original.call(client, None, argument) };
+        let (state, context) = (Client::of(client), jack.context(client, process.code()));
+        let address = client as usize;
+        let wrapper = process.wrap(move |process, frames, argument| {
+            if state.freewheeling.load(Relaxed) {
+                return context::offline(|| process.call(frames, argument));
+            }
+            context.run(|| jack.block(address, frames), || process.call(frames, argument))
+        });
+        jack.after_setting(client, original.call(client, Some(wrapper), argument))
+    })
+}
+
+fn set_process_thread(library: &Module, original: SetThread) -> SetThread {
+    let jack = Jack::new(library);
+    original.wrap(move |original, client, thread, argument| {
+        let Some(thread) = thread else { return original.call(client, None, argument) };
+        let (state, context) = (Client::of(client), jack.context(client, thread.code()));
+        let wrapper = thread.wrap(move |thread, argument| {
+            state.thread.set(context);
+            let result = thread.call(argument);
+            state.end_cycle();
+            result
+        });
+        jack.after_setting(client, original.call(client, Some(wrapper), argument))
+    })
+}
+
+fn set_freewheel_callback(_: &Module, original: SetFreewheel) -> SetFreewheel {
+    original.wrap(|set, client, own, argument| Client::of(client).watch(set, client, own, argument))
+}
+
+fn cycle_wait(library: &Module, original: CycleWait) -> CycleWait {
+    let jack = Jack::new(library);
+    original.wrap(move |original, client| jack.wait(client, || original.call(client)))
+}
+
+fn thread_wait(library: &Module, original: ThreadWait) -> ThreadWait {
+    let jack = Jack::new(library);
+    original
+        .wrap(move |original, client, status| jack.wait(client, || original.call(client, status)))
+}
+
+/// Work after the signal must still end before the next cycle, so only a last signal ends this one.
+fn cycle_signal(_: &Module, original: CycleSignal) -> CycleSignal {
+    original.wrap(|original, client, status| {
+        if let Some(state) = CLIENTS.get((client as usize, 0)).filter(|_| status != 0) {
+            state.end_cycle();
+        }
+        context::unchecked(|| original.call(client, status));
+    })
+}
+
+fn client_close(_: &Module, original: Close) -> Close {
+    original.wrap(|original, client| {
+        Client::of(client).watched.store(false, Relaxed);
+        original.call(client)
+    })
+}
