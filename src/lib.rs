@@ -24,5 +24,5 @@ mod sample;
 pub mod status;
 pub mod suppressions;
 pub mod symbolize;
-mod text;
+pub mod text;
 pub mod timing;

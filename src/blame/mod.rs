@@ -131,6 +131,14 @@ impl Finding {
             .or(self.stack.first())
     }
 
+    /// The frame with the mistake in it. That is the user's frame, unless that is a marked function:
+    /// its stack starts inside it, but the mistake is the call.
+    pub fn call_site(&self) -> Option<&Arc<Frame>> {
+        let in_marked =
+            |frame| self.event == Event::BlockingCall && self.stack.first() == Some(frame);
+        self.user_frames().find(|&frame| !in_marked(frame)).or_else(|| self.user_frame())
+    }
+
     /// Frames with the user's source, or in the context's own file, innermost first.
     pub(crate) fn user_frames(&self) -> impl Iterator<Item = &Arc<Frame>> {
         let file = self.context.as_ref().and_then(|context| context.file.as_deref());

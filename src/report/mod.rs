@@ -14,6 +14,7 @@ use anstyle::AnsiColor;
 pub use self::advice::advice;
 pub use self::log::Log;
 use self::notes::Notes;
+pub use self::notes::without_counted_phrases;
 pub use self::sources::{Excerpt, Sources};
 pub use self::stack::{place, stack};
 pub use self::style::Style;

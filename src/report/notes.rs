@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use super::{Sources, Style, advice};
 use crate::finding::{Finding, Source};
-use crate::record::Event;
 use crate::text::printable;
 
 const LABEL: anstyle::Style = anstyle::Style::new().bold();
@@ -28,7 +27,8 @@ pub(super) struct Notes {
 impl Notes {
     pub(super) fn render(&mut self, finding: &Finding, style: &Style) -> String {
         let mut text = String::new();
-        if let Some(source) = call_site(finding).filter(|_| style.symbolize) {
+        let source = finding.call_site().and_then(|frame| frame.source.as_ref());
+        if let Some(source) = source.filter(|_| style.symbolize) {
             let draw = || snippet(&mut self.sources, source, style.color).unwrap_or_default();
             text += self.snippets.entry((source.clone(), style.color)).or_insert_with(draw);
         }
@@ -63,21 +63,18 @@ impl Notes {
             );
         }
         note("Advice: ", advice(finding));
-        for (phrase, stand_in) in COUNTED_PHRASES {
-            if text.contains(phrase) {
-                text = text.replace(phrase, stand_in);
-            }
-        }
-        text + "\n"
+        without_counted_phrases(text) + "\n"
     }
 }
 
-fn call_site(finding: &Finding) -> Option<&Source> {
-    // The stack of a marked function starts inside it, but the mistake is the call.
-    let in_marked =
-        |frame| finding.event == Event::BlockingCall && finding.stack.first() == Some(frame);
-    let caller = finding.user_frames().find(|&frame| !in_marked(frame));
-    caller.or_else(|| finding.user_frame())?.source.as_ref()
+/// `text`, changed so that no part of it passes for a report.
+pub fn without_counted_phrases(mut text: String) -> String {
+    for (phrase, stand_in) in COUNTED_PHRASES {
+        if text.contains(phrase) {
+            text = text.replace(phrase, stand_in);
+        }
+    }
+    text
 }
 
 fn snippet(sources: &mut Sources, source: &Source, color: bool) -> Option<String> {

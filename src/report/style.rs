@@ -36,7 +36,7 @@ impl Style {
     }
 
     /// Each piece resets the colour itself, so that any line can be cut out of a log.
-    pub(super) fn paint<'a>(&self, style: anstyle::Style, text: &'a str) -> Cow<'a, str> {
+    pub fn paint<'a>(&self, style: anstyle::Style, text: &'a str) -> Cow<'a, str> {
         if self.color { format!("{style}{text}{style:#}").into() } else { text.into() }
     }
 }

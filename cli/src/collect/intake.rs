@@ -1,0 +1,176 @@
+//! Takes each record as it comes, and adds it all up at the end.
+
+use std::sync::atomic::AtomicU64;
+
+use indexmap::{IndexMap, IndexSet};
+use rtsan_core::channel::{Body, Channel, Damage, Entry, EntryId, Full};
+use rtsan_core::finding;
+use rtsan_core::record::{Context, Notice, Record, Topic, Violation};
+use rtsan_core::report::Log;
+use rtsan_core::resolve::Resolver;
+
+use super::clock::Clock;
+use super::counters::Counters;
+use super::processes::Processes;
+use super::violations::Violations;
+use crate::output::Console;
+use crate::output::words::counted;
+use crate::run::{Run, total};
+
+#[derive(Default)]
+pub struct Collected {
+    pub run: Run,
+    pub console: Console,
+    pub duration_ms: u64,
+    pub violation_status: Option<i32>,
+}
+
+pub struct Intake {
+    channel: &'static Channel,
+    pub clock: Clock,
+    pub console: Console,
+    pub violations: Violations,
+    pub run: Run,
+    processes: Processes,
+    resolver: Resolver,
+    counters: Counters,
+    contexts: IndexMap<EntryId, LiveContext>,
+    /// The `--realtime` patterns and thread names that matched something.
+    matched: IndexSet<String>,
+    undecodable: bool,
+}
+
+struct LiveContext {
+    context: finding::Context,
+    counters: &'static [AtomicU64],
+    warmup: u64,
+}
+
+impl Intake {
+    pub fn new(
+        channel: &'static Channel,
+        clock: Clock,
+        processes: Processes,
+        violations: Violations,
+    ) -> Self {
+        let mut intake = Self {
+            channel,
+            clock,
+            console: Console::default(),
+            violations,
+            run: Run::default(),
+            processes,
+            resolver: Resolver::new(),
+            counters: Counters::new(clock),
+            contexts: IndexMap::new(),
+            matched: IndexSet::new(),
+            undecodable: false,
+        };
+        intake.console.print(Log::Stderr, intake.processes.take_messages());
+        intake
+    }
+
+    pub fn take(&mut self, Entry { id, counters }: Entry<'static>, body: &Body) {
+        match (body.record(), counters.first_chunk()) {
+            (Ok(Record::Flags(_) | Record::Module(_)), _) => {}
+            (Ok(Record::Process(process)), _) => {
+                let failure = self.processes.add(id, &process).err();
+                self.run.failures.extend(failure.map(|error| error.to_string()));
+                self.console.print(Log::Stderr, self.processes.take_messages());
+            }
+            (Ok(Record::Context(context)), _) if counters.len() >= Context::COUNTERS => {
+                // Now, since a test's executable may be gone by the end.
+                let context = self.resolver.context(self.channel, &context);
+                let warmup = self.processes.latest().options.warmup;
+                self.contexts.insert(id, LiveContext { context, counters, warmup });
+            }
+            (Ok(Record::Violation(violation)), Some(counters)) => self.judge(&violation, counters),
+            (Ok(Record::Notice(Notice { topic, text, .. })), _) => {
+                let list = match topic {
+                    Topic::Unchecked => &mut self.run.unchecked,
+                    Topic::Failure => &mut self.run.failures,
+                    Topic::Matched => &mut self.matched,
+                };
+                list.insert(text.to_owned());
+            }
+            _ => self.undecodable = true,
+        }
+    }
+
+    fn judge(
+        &mut self,
+        violation: &Violation<'_>,
+        counters: &'static [AtomicU64; Violation::COUNTERS],
+    ) {
+        let settings = self.processes.get(violation.process);
+        let symbolize = settings.suppressions.needs_symbols()
+            || (settings.options.symbolize && !violation.captured);
+        let mut finding = self.resolver.finding(self.channel, violation, symbolize);
+        // Without symbols, its name would differ from the one that has the calls.
+        if let Some(live) = violation.context.and_then(|id| self.contexts.get(&id)) {
+            finding.context = Some(live.context.clone());
+        }
+        self.violations.add(violation, finding, counters, settings, &mut self.console);
+    }
+
+    pub fn sample(&mut self, even_if_early: bool) {
+        if even_if_early || self.violations.is_sample_due() {
+            self.violations.sample(&self.counters);
+        }
+        if self.console.is_idle() {
+            self.violations.print_repeats(&mut self.console);
+        }
+    }
+
+    pub fn calls(&self) -> u64 {
+        total(self.contexts.values().map(|live| self.counters.calls(live.counters)))
+    }
+
+    pub fn finish(mut self, damage: Damage) -> Collected {
+        self.run.rules = std::mem::take(&mut self.processes.rules);
+        self.violations.sample(&self.counters);
+        self.violations.print_repeats(&mut self.console);
+        self.violations.print_statistics(&self.processes, &self.counters, &mut self.console);
+        let violation_status = self.violations.move_into(&mut self.run, &self.counters);
+        for LiveContext { context, counters, warmup } in self.contexts.values() {
+            let activity = self.counters.activity(counters, *warmup);
+            self.run.contexts.entry(context.clone()).or_default().merge(&activity);
+        }
+        // After a failure, such as a function that cannot be hooked, this would only mislead.
+        if self.run.failures.is_empty() {
+            self.run.failures.extend(self.processes.unmatched(&self.matched));
+        }
+        self.tell_losses(damage);
+        let duration_ms = self.clock.elapsed_ms();
+        self.run.timeline.cover(duration_ms);
+        self.run.read_sources();
+        // Unmapping every debug file takes longer than the exit that follows.
+        std::mem::forget(self.resolver);
+        Collected { run: self.run, console: self.console, duration_ms, violation_status }
+    }
+
+    fn tell_losses(&mut self, damage: Damage) {
+        let dropped = self.counters.believe(self.channel.dropped(), 0);
+        if dropped > 0 {
+            let dropped = counted(dropped, "violation");
+            self.run.failures.insert(format!("{dropped} could not be recorded: {Full}"));
+        }
+        if damage.overwritten || self.undecodable || self.counters.were_overwritten() {
+            self.run.failures.insert(
+                "the program overwrote the shared memory that holds the findings, so some may be \
+                 lost or miscounted: look for a stray write"
+                    .into(),
+            );
+        }
+        if damage.unfinished > 0 {
+            let records = counted(damage.unfinished, "record");
+            let sentence =
+                format!("a process ended halfway through {records}, perhaps of a violation");
+            // It can only have been one more reason to fail.
+            match self.run.stacks.is_empty() {
+                true => self.run.failures.insert(sentence),
+                false => self.run.unchecked.insert(sentence),
+            };
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Reads the channel while the program runs, and makes a [`Run`] of it.
+
+mod clock;
+mod counters;
+mod intake;
+mod processes;
+mod status_line;
+mod violations;
+
+use std::ffi::OsString;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rtsan_core::channel::{Channel, Reader};
+use rtsan_core::options::Options;
+use rtsan_core::record::Record;
+
+use self::intake::{Collected, Intake};
+use self::processes::Processes;
+pub use self::processes::own_options;
+use self::status_line::StatusLine;
+use self::violations::Violations;
+use crate::output::{self, Outputs};
+use crate::run::{Ending, Launch, Run};
+
+/// While violations keep coming we look this often, and the program makes no call to wake us.
+const NAP: Duration = Duration::from_millis(10);
+/// Bounds the harm of a scribble on the bell, and paces the status line.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// How long a process that outlives the command gets to finish the record that it is writing.
+const LAST_WORDS: u32 = 10;
+/// Reading debug data and demangling recurse deeply.
+const STACK_BYTES: usize = 8 << 20;
+
+pub struct Collector {
+    shared: &'static Shared,
+    path: PathBuf,
+    thread: JoinHandle<Collected>,
+    command: Vec<String>,
+    options: Arc<Options>,
+    outputs: Outputs,
+}
+
+/// Like the channel's memory, it stays until the process ends.
+struct Shared {
+    channel: Channel,
+    /// What `path` names.
+    _file: OwnedFd,
+    /// Not in the channel, where the program could set it.
+    finishing: AtomicBool,
+}
+
+impl Collector {
+    /// Checks all settings, so call it before the program starts. The calling thread must outlive
+    /// the collector. `on_halt` is called once the report that halts a process is out.
+    pub fn start(
+        flags: &str,
+        command: &[OsString],
+        arguments: output::Arguments,
+        on_halt: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let processes = Processes::new(flags)?;
+        let options = processes.own().options.clone();
+        let outputs = arguments.prepare()?;
+
+        let (channel, file) = Channel::create().context("cannot create the shared memory")?;
+        channel.append(&Record::Flags(flags), [].into_iter()).context("the flags are too long")?;
+        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
+        let shared = Shared { channel, _file: file, finishing: AtomicBool::new(false) };
+        let shared = &*Box::leak(Box::new(shared));
+
+        let (quiet, clock) = (outputs.quiet, clock::Clock::start());
+        let work = move || {
+            stand_back();
+            let violations = Violations::new(clock, quiet, on_halt);
+            let intake = Intake::new(&shared.channel, clock, processes, violations);
+            collect(shared, intake, StatusLine::new(quiet))
+        };
+        let builder = thread::Builder::new().name("rtsan-collect".into()).stack_size(STACK_BYTES);
+        let thread = builder.spawn(work).context("cannot start a thread")?;
+        let command = command.iter().map(|word| word.to_string_lossy().into()).collect();
+        Ok(Self { shared, path, thread, command, options, outputs })
+    }
+
+    /// The value of `RTSAN_CHANNEL`.
+    pub fn channel_path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reads what is left, writes the files, prints the summary, and returns the exit status.
+    pub fn finish(self, ending: Ending) -> i32 {
+        self.shared.finishing.store(true, SeqCst);
+        self.shared.channel.wake_reader();
+        let Collected { mut run, console, duration_ms, violation_status } =
+            self.thread.join().unwrap_or_else(|_| {
+                let failures = ["a bug in rtsan-run lost this run's findings".into()].into();
+                Collected { run: Run { failures, ..Run::default() }, ..Collected::default() }
+            });
+        let (command, allow_empty) = (self.command, self.outputs.allow_empty);
+        run.launches.push(Launch { command, duration_ms, ending, allow_empty, violation_status });
+        self.outputs.publish(run, console, &self.options)
+    }
+}
+
+/// Closes the channel even in a panic, or a process that waits for a verdict would wait for good.
+struct Closing<'a>(&'a Channel);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+fn collect(shared: &'static Shared, mut intake: Intake, mut status_line: StatusLine) -> Collected {
+    let channel = &shared.channel;
+    let closing = Closing(channel);
+    let mut reader = Reader::new(channel);
+    let mut active = false;
+    while !shared.finishing.load(SeqCst) {
+        let was_active = active;
+        active = if active { channel.nap(NAP) } else { channel.sleep(LONGEST_SLEEP) };
+        if !was_active {
+            intake.violations.skip_to_now();
+        }
+        reader.drain(|entry, body| intake.take(entry, &body));
+        if active || was_active {
+            intake.sample(!active);
+        }
+        status_line.tick(&mut intake);
+    }
+    drop(closing);
+    for _ in 0..LAST_WORDS {
+        reader.drain(|entry, body| intake.take(entry, &body));
+        if reader.damage().unfinished == 0 {
+            break;
+        }
+        thread::sleep(NAP);
+    }
+    intake.finish(reader.damage())
+}
+
+/// A batch thread that wakes does not preempt the running one, which may be the audio thread.
+fn stand_back() {
+    // SAFETY: the parameters are a plain structure, for which zeros are valid.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
+}

@@ -1,0 +1,237 @@
+//! Gives each violation its verdict and its report, and follows its counters from then on.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Release;
+
+use indexmap::IndexMap;
+use rtsan_core::finding::Finding;
+use rtsan_core::kind::Kind;
+use rtsan_core::options::Options;
+use rtsan_core::record::{Event, Verdict, Violation};
+use rtsan_core::report::{Log, statistics};
+use rtsan_core::status;
+
+use super::clock::Clock;
+use super::counters::Counters;
+use super::processes::{Processes, Settings};
+use crate::output::Console;
+use crate::run::{Run, Stack, Tally, Timeline, add, first_failure, total};
+
+/// Keeps sampling to a few percent of a processor, however many stacks there are.
+const STACKS_SAMPLED_PER_MS: u64 = 2000;
+
+type Live = &'static [AtomicU64; Violation::COUNTERS];
+
+pub struct Violations {
+    clock: Clock,
+    quiet: bool,
+    on_halt: Arc<dyn Fn() + Send + Sync>,
+    stacks: IndexMap<Stack, Tally>,
+    reported: Vec<Reported>,
+    suppressed: Vec<Suppressed>,
+    repeats: Vec<Repeats>,
+    /// Which of `stacks` went where.
+    printed: HashSet<(usize, Log)>,
+    status: Option<i32>,
+    timeline: Timeline,
+    sampled_ms: u64,
+}
+
+/// One process's entry for a stack.
+struct Reported {
+    counters: Live,
+    /// In `stacks`.
+    stack: usize,
+    kind: Kind,
+    /// Of the process whose options apply.
+    pid: u32,
+    first_ms: u64,
+    /// As last sampled.
+    count: u64,
+}
+
+struct Suppressed {
+    counters: Live,
+    pid: u32,
+    rules: Vec<String>,
+}
+
+/// What `suppress_equal_stacks=false` needs to print a report again.
+struct Repeats {
+    /// In `reported`.
+    entry: usize,
+    finding: Arc<Finding>,
+    options: Arc<Options>,
+    printed: u64,
+}
+
+impl Violations {
+    pub fn new(clock: Clock, quiet: bool, on_halt: impl Fn() + Send + Sync + 'static) -> Self {
+        Self {
+            clock,
+            quiet,
+            on_halt: Arc::new(on_halt),
+            stacks: IndexMap::new(),
+            reported: Vec::new(),
+            suppressed: Vec::new(),
+            repeats: Vec::new(),
+            printed: HashSet::new(),
+            status: None,
+            timeline: Timeline::default(),
+            sampled_ms: 0,
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        violation: &Violation<'_>,
+        finding: Finding,
+        counters: Live,
+        settings: &Settings,
+        console: &mut Console,
+    ) {
+        let settle = |verdict: Verdict| counters[Violation::VERDICT].store(verdict as u64, Release);
+        let (pid, options) = (settings.pid, settings.options.clone());
+        let rules = settings.suppressions.all_matching(&finding);
+        if violation.captured {
+            return settle(if rules.is_empty() { Verdict::Reported } else { Verdict::Suppressed });
+        }
+        if !rules.is_empty() {
+            let rules = HashSet::<_>::from_iter(rules.iter().map(ToString::to_string));
+            self.suppressed.push(Suppressed { counters, pid, rules: Vec::from_iter(rules) });
+            return settle(Verdict::Suppressed);
+        }
+
+        let finding = Arc::new(finding);
+        let (stack, _) = self.stacks.insert_full(Stack(finding.clone()), Tally::default());
+        let log = Log::new(options.log_path.as_deref(), finding.pid);
+        let is_wanted = !self.quiet || matches!(log, Log::File(_));
+        let is_due = self.printed.insert((stack, log)) || !options.suppress_equal_stacks;
+        if is_wanted && !options.suppress_equal_stacks {
+            let (entry, finding, options) = (self.reported.len(), finding.clone(), options.clone());
+            self.repeats.push(Repeats { entry, finding, options, printed: 1 });
+        }
+        let first_ms = self.clock.offset_ms(violation.time_ns);
+        self.reported.push(Reported {
+            counters,
+            stack,
+            kind: finding.kind,
+            pid,
+            first_ms,
+            count: 0,
+        });
+        let status = options.exitcode.unwrap_or(status::VIOLATIONS);
+        self.status = Some(first_failure(self.status.unwrap_or(0), status));
+
+        let halts = options.halt_on_error == Some(true) && finding.event != Event::Unbalanced;
+        let on_halt = halts.then(|| self.on_halt.clone());
+        console.queue(move |printer| {
+            if is_wanted && is_due {
+                printer.report(&finding, &options, 1);
+            }
+            settle(Verdict::Reported);
+            on_halt.inspect(|halt| halt());
+        });
+    }
+
+    /// Nothing was counted between the last sample and now, or we would have been woken.
+    pub fn skip_to_now(&mut self) {
+        self.sampled_ms = self.clock.elapsed_ms();
+    }
+
+    pub fn is_sample_due(&self) -> bool {
+        self.clock.elapsed_ms() - self.sampled_ms
+            > self.reported.len() as u64 / STACKS_SAMPLED_PER_MS
+    }
+
+    /// Puts what was counted since the last sample on the timeline.
+    pub fn sample(&mut self, counters: &Counters) {
+        let now_ms = self.clock.elapsed_ms();
+        for entry in &mut self.reported {
+            let before = entry.count;
+            entry.count = counters.read(&entry.counters[Violation::COUNT], before);
+            let mut more = entry.count - before;
+            let from_ms = if before == 0 { entry.first_ms } else { self.sampled_ms };
+            if before == 0 && more > 0 {
+                self.timeline.add(entry.kind, from_ms..from_ms, 1);
+                more -= 1;
+            }
+            if more > 0 {
+                self.timeline.add(entry.kind, from_ms..now_ms, more);
+            }
+        }
+        self.sampled_ms = now_ms;
+    }
+
+    /// As of the last sample.
+    pub fn count(&self) -> u64 {
+        total(self.reported.iter().map(|entry| entry.count))
+    }
+
+    pub fn distinct(&self) -> usize {
+        self.stacks.len()
+    }
+
+    pub fn print_repeats(&mut self, console: &mut Console) {
+        for repeats in &mut self.repeats {
+            let times = self.reported[repeats.entry].count.saturating_sub(repeats.printed);
+            if times > 0 {
+                repeats.printed += times;
+                let (finding, options) = (repeats.finding.clone(), repeats.options.clone());
+                console.queue(move |printer| printer.report(&finding, &options, times));
+            }
+        }
+    }
+
+    /// For each process that has `print_stats_on_exit`.
+    pub fn print_statistics(
+        &self,
+        processes: &Processes,
+        counters: &Counters,
+        console: &mut Console,
+    ) {
+        let asking = processes.all().filter(|process| process.options.print_stats_on_exit);
+        let mut totals: IndexMap<_, _> = asking.map(|it| (it.pid, (&it.options, [0; 3]))).collect();
+        for entry in self.reported.iter().filter(|entry| entry.count > 0) {
+            if let Some((_, [all, unique, _])) = totals.get_mut(&entry.pid) {
+                add(all, entry.count);
+                add(unique, 1);
+            }
+        }
+        for entry in &self.suppressed {
+            if let Some((_, [.., suppressed])) = totals.get_mut(&entry.pid) {
+                add(suppressed, counters.read(&entry.counters[Violation::COUNT], 0));
+            }
+        }
+        for (pid, (options, [all, unique, suppressed])) in totals {
+            let suppressed = (!options.suppressions.is_empty()).then_some(suppressed);
+            let log = Log::new(options.log_path.as_deref(), pid);
+            console.print(log, statistics(all, unique, suppressed));
+        }
+    }
+
+    /// Returns the status that these violations call for.
+    pub fn move_into(&mut self, run: &mut Run, counters: &Counters) -> Option<i32> {
+        for entry in &self.reported {
+            self.stacks[entry.stack].merge(Tally {
+                count: entry.count,
+                callbacks: counters.read(&entry.counters[Violation::CALLS], 0),
+                last_callback: counters.read(&entry.counters[Violation::LAST_CALL], 0),
+            });
+        }
+        // A process may be killed between its record and its count.
+        self.stacks.values_mut().for_each(|tally| tally.count = tally.count.max(1));
+        for entry in &self.suppressed {
+            let count = counters.read(&entry.counters[Violation::COUNT], 0);
+            add(&mut run.suppressed, count);
+            for rule in &entry.rules {
+                add(&mut run.rules.entry(rule.clone()).or_default().count, count);
+            }
+        }
+        run.stacks = std::mem::take(&mut self.stacks);
+        run.timeline = std::mem::take(&mut self.timeline);
+        self.status
+    }
+}

@@ -1,0 +1,222 @@
+//! The whole run as JSON, and back. `docs/json.md` describes each field.
+//!
+//! Every later release must open what this writes: add only optional fields, or raise [`VERSION`]
+//! and go on reading the old one.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail};
+use indexmap::IndexSet;
+use rtsan_core::finding::{Context, Finding, Frame};
+use rtsan_core::kind::Kind;
+use rtsan_core::record::Event;
+use rtsan_core::text;
+use serde::{Deserialize, Serialize};
+
+use crate::run::{Activity, Launch, RuleUse, Run, SourceFile, Stack, Tally, Timeline};
+
+const FORMAT: &str = "rtsan";
+const VERSION: u32 = 1;
+const MAX_FILE_BYTES: usize = 512 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Document<'a> {
+    format: Cow<'a, str>,
+    version: u32,
+    #[serde(skip_deserializing)]
+    tool_version: &'a str,
+    #[serde(skip_deserializing)]
+    status: i32,
+    #[serde(skip_deserializing)]
+    violations: u64,
+    suppressed: u64,
+    launches: Cow<'a, [Launch]>,
+    contexts: Vec<SavedContext<'a>>,
+    findings: Vec<SavedFinding<'a>>,
+    frames: Vec<Arc<Frame>>,
+    rules: Vec<SavedRule<'a>>,
+    files: Cow<'a, BTreeMap<String, SourceFile>>,
+    timeline: Cow<'a, Timeline>,
+    unchecked: Vec<Cow<'a, str>>,
+    failures: Vec<Cow<'a, str>>,
+}
+
+/// What every version starts with.
+#[derive(Deserialize)]
+struct Header {
+    format: Option<String>,
+    version: Option<serde_json::Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedContext<'a> {
+    context: Cow<'a, Context>,
+    activity: Cow<'a, Activity>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedFinding<'a> {
+    event: Event,
+    kind: Kind,
+    function: Cow<'a, str>,
+    /// For scripts, which thus need no look-up.
+    #[serde(skip_deserializing)]
+    site: Option<&'a Frame>,
+    context: Option<Cow<'a, Context>>,
+    count: u64,
+    callbacks: u64,
+    last_callback: u64,
+    pid: u32,
+    thread_id: u32,
+    thread_name: Cow<'a, str>,
+    /// Indexes in `frames`, since stacks share most of theirs.
+    stack: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedRule<'a> {
+    rule: Cow<'a, str>,
+    origin: Cow<'a, str>,
+    count: u64,
+}
+
+pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    let mut frames = FrameTable::default();
+    let findings = run.stacks.iter().map(|(Stack(finding), tally)| SavedFinding {
+        event: finding.event,
+        kind: finding.kind,
+        function: (&finding.function).into(),
+        site: finding.call_site().map(AsRef::as_ref),
+        context: finding.context.as_ref().map(Cow::Borrowed),
+        count: tally.count,
+        callbacks: tally.callbacks,
+        last_callback: tally.last_callback,
+        pid: finding.pid,
+        thread_id: finding.thread_id,
+        thread_name: (&finding.thread_name).into(),
+        stack: finding.stack.iter().map(|frame| frames.index(frame)).collect(),
+    });
+    let contexts = run.contexts.iter().map(|(context, activity)| SavedContext {
+        context: Cow::Borrowed(context),
+        activity: Cow::Borrowed(activity),
+    });
+    let rules = run.rules.iter().map(|(rule, used)| SavedRule {
+        rule: rule.into(),
+        origin: (&used.origin).into(),
+        count: used.count,
+    });
+    let document = Document {
+        format: FORMAT.into(),
+        version: VERSION,
+        tool_version: env!("CARGO_PKG_VERSION"),
+        status: run.status(),
+        violations: run.violations(),
+        suppressed: run.suppressed,
+        launches: (&run.launches).into(),
+        contexts: contexts.collect(),
+        findings: findings.collect(),
+        frames: frames.distinct.into_iter().cloned().collect(),
+        rules: rules.collect(),
+        files: Cow::Borrowed(&run.files),
+        timeline: Cow::Borrowed(&run.timeline),
+        unchecked: run.unchecked.iter().map(Cow::from).collect(),
+        failures: run.failures.iter().map(Cow::from).collect(),
+    };
+    serde_json::to_writer(&mut *out, &document)?;
+    out.write_all(b"\n")
+}
+
+/// Numbers the distinct frames of a run.
+#[derive(Default)]
+pub struct FrameTable<'a> {
+    pub distinct: IndexSet<&'a Arc<Frame>>,
+    /// Most equal frames are the same allocation, whose long names then need no hashing.
+    by_address: HashMap<*const Frame, usize>,
+}
+
+impl<'a> FrameTable<'a> {
+    pub fn index(&mut self, frame: &'a Arc<Frame>) -> usize {
+        let known = self.by_address.entry(Arc::as_ptr(frame));
+        *known.or_insert_with(|| self.distinct.insert_full(frame).0)
+    }
+}
+
+pub fn load(path: &Path) -> Result<Run> {
+    parse(&text::decode(&text::read_file(path, MAX_FILE_BYTES)?))
+}
+
+pub(super) fn parse(text: &str) -> Result<Run> {
+    if text.trim().is_empty() {
+        bail!("it is empty");
+    }
+    if text.contains('\0') {
+        bail!("it is not UTF-8 text");
+    }
+    let header: Header = serde_json::from_str(text).map_err(explain)?;
+    if header.format.as_deref() != Some(FORMAT) {
+        bail!("it is JSON, but not a report that --json wrote");
+    }
+    let version = header.version.unwrap_or_default();
+    if version != VERSION {
+        bail!("its version is {version}, and this rtsan-run reads only up to version {VERSION}");
+    }
+    serde_json::from_str::<Document<'_>>(text).map_err(explain)?.into_run()
+}
+
+fn explain(error: serde_json::Error) -> anyhow::Error {
+    let what = match error.classify() {
+        serde_json::error::Category::Eof => "it is cut short",
+        serde_json::error::Category::Data => "it is not a report as --json writes them",
+        _ => "it is not valid JSON",
+    };
+    anyhow::Error::new(error).context(what)
+}
+
+impl Document<'_> {
+    fn into_run(self) -> Result<Run> {
+        if self.launches.is_empty() {
+            bail!("it holds no launch");
+        }
+        let mut run = Run {
+            launches: self.launches.into_owned(),
+            suppressed: self.suppressed,
+            files: self.files.into_owned(),
+            timeline: self.timeline.into_owned().bounded(),
+            unchecked: self.unchecked.into_iter().map(Cow::into_owned).collect(),
+            failures: self.failures.into_iter().map(Cow::into_owned).collect(),
+            ..Run::default()
+        };
+        for SavedContext { context, activity } in self.contexts {
+            run.contexts.entry(context.into_owned()).or_default().merge(&activity);
+        }
+        for SavedRule { rule, origin, count } in self.rules {
+            run.rules.insert(rule.into(), RuleUse { origin: origin.into(), count });
+        }
+        for (number, saved) in self.findings.into_iter().enumerate() {
+            let stack = saved.stack.iter().map(|&index| {
+                let frame = self.frames.get(index).cloned();
+                frame.with_context(|| {
+                    format!("finding {number} names frame {index}, which it lacks")
+                })
+            });
+            let finding = Finding {
+                event: saved.event,
+                kind: saved.kind,
+                function: saved.function.into(),
+                pid: saved.pid,
+                thread_id: saved.thread_id,
+                thread_name: saved.thread_name.into(),
+                context: saved.context.map(Cow::into_owned),
+                stack: stack.collect::<Result<_>>()?,
+            };
+            let SavedFinding { count, callbacks, last_callback, .. } = saved;
+            let tally = run.stacks.entry(Stack(finding.into())).or_default();
+            tally.merge(Tally { count, callbacks, last_callback });
+        }
+        Ok(run)
+    }
+}

@@ -1,0 +1,193 @@
+//! All that is known about a run, or about several merged. Every output is made from this alone.
+
+mod files;
+mod sites;
+mod stack;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+use rtsan_core::finding::Context;
+use rtsan_core::status;
+use rtsan_core::timing::Timing;
+use serde::{Deserialize, Serialize};
+
+pub use self::files::SourceFile;
+pub use self::sites::Site;
+pub use self::stack::{Stack, Tally};
+pub use self::timeline::Timeline;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Run {
+    /// One, unless saved runs were merged.
+    pub launches: Vec<Launch>,
+    pub contexts: BTreeMap<Context, Activity>,
+    /// What was not suppressed, in the order first seen.
+    pub stacks: IndexMap<Stack, Tally>,
+    pub suppressed: u64,
+    /// By the rule's text.
+    pub rules: IndexMap<String, RuleUse>,
+    /// By the name that frames give.
+    pub files: BTreeMap<String, SourceFile>,
+    pub timeline: Timeline,
+    /// Sentences about what was not checked.
+    pub unchecked: IndexSet<String>,
+    /// Sentences about what went wrong on our side.
+    pub failures: IndexSet<String>,
+}
+
+/// One start of `rtsan-run`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub duration_ms: u64,
+    pub ending: Ending,
+    pub allow_empty: bool,
+    /// The status that its violations call for, if it had any.
+    pub violation_status: Option<i32>,
+}
+
+/// How the command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", tag = "how", content = "number")]
+pub enum Ending {
+    Exited(i32),
+    Signaled(i32),
+    /// We ended it, for `--duration` or `--halt`, which is not its failure.
+    Stopped,
+    /// It died of the user's Ctrl-C, or of a signal that we passed on.
+    Interrupted(i32),
+}
+
+impl Ending {
+    /// As a shell would give it.
+    fn status(self) -> i32 {
+        match self {
+            Self::Exited(status) => status,
+            Self::Signaled(signal) | Self::Interrupted(signal) => signal.saturating_add(128),
+            Self::Stopped => 0,
+        }
+    }
+}
+
+/// What a context did, in every process and every load of its plugin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub calls: u64,
+    /// Those of `calls` that `--warmup` left unchecked.
+    pub warmup_calls: u64,
+    /// Calls of kind `wake` that were only counted.
+    pub wakes: u64,
+    pub timing: Option<Timing>,
+}
+
+impl Activity {
+    pub fn checked_calls(&self) -> u64 {
+        self.calls.saturating_sub(self.warmup_calls)
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        add(&mut self.calls, other.calls);
+        add(&mut self.warmup_calls, other.warmup_calls);
+        add(&mut self.wakes, other.wakes);
+        if let Some(timing) = &other.timing {
+            self.timing.get_or_insert_default().merge(timing);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuleUse {
+    /// The file and line of the rule.
+    pub origin: String,
+    /// How many violations it matched, whether or not another rule did too.
+    pub count: u64,
+}
+
+/// Why a run has the status that it has, from the reason that counts most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    ProgramFailed(Ending),
+    OwnFailure,
+    Violations,
+    NothingChecked,
+    Passed,
+}
+
+impl Run {
+    pub fn outcome(&self) -> Outcome {
+        let mut endings = self.launches.iter().map(|launch| launch.ending);
+        if let Some(ending) = endings.find(|ending| ending.status() != 0) {
+            Outcome::ProgramFailed(ending)
+        } else if !self.failures.is_empty() {
+            Outcome::OwnFailure
+        } else if !self.stacks.is_empty() {
+            Outcome::Violations
+        } else if self.checked_calls() == 0 && !self.allows_empty() {
+            Outcome::NothingChecked
+        } else {
+            Outcome::Passed
+        }
+    }
+
+    pub fn status(&self) -> i32 {
+        match self.outcome() {
+            Outcome::ProgramFailed(ending) => ending.status(),
+            Outcome::OwnFailure => status::OWN_FAILURE,
+            Outcome::Violations => {
+                let asked = self.launches.iter().filter_map(|launch| launch.violation_status);
+                asked.reduce(first_failure).unwrap_or(status::VIOLATIONS)
+            }
+            Outcome::NothingChecked => status::NOTHING_CHECKED,
+            Outcome::Passed => 0,
+        }
+    }
+
+    pub fn allows_empty(&self) -> bool {
+        self.launches.iter().all(|launch| launch.allow_empty)
+    }
+
+    pub fn violations(&self) -> u64 {
+        total(self.stacks.values().map(|tally| tally.count))
+    }
+
+    pub fn checked_calls(&self) -> u64 {
+        total(self.contexts.values().map(Activity::checked_calls))
+    }
+
+    /// Adds `other`, as if one command had done both.
+    pub fn merge(&mut self, other: Self) {
+        self.launches.extend(other.launches);
+        for (context, activity) in other.contexts {
+            self.contexts.entry(context).or_default().merge(&activity);
+        }
+        for (stack, tally) in other.stacks {
+            self.stacks.entry(stack).or_default().merge(tally);
+        }
+        add(&mut self.suppressed, other.suppressed);
+        for (text, RuleUse { origin, count }) in other.rules {
+            add(&mut self.rules.entry(text).or_insert(RuleUse { origin, count: 0 }).count, count);
+        }
+        for (name, file) in other.files {
+            self.files.entry(name).or_default().merge(file);
+        }
+        self.timeline.merge(&other.timeline);
+        self.unchecked.extend(other.unchecked);
+        self.failures.extend(other.failures);
+    }
+}
+
+/// `exitcode=0` in one process does not excuse another.
+pub fn first_failure(first: i32, second: i32) -> i32 {
+    if first == 0 { second } else { first }
+}
+
+/// Counts come from memory that the program can overwrite and from files, so they may be anything.
+pub fn add(sum: &mut u64, count: u64) {
+    *sum = sum.saturating_add(count);
+}
+
+pub fn total(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}

@@ -1,0 +1,119 @@
+//! Groups stacks by the place that the user must change: hundreds of stacks have a few causes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use indexmap::IndexMap;
+use rtsan_core::finding::{Context, Finding, Frame};
+use rtsan_core::kind::Kind;
+
+use super::stack::place;
+use super::{Activity, Run, Tally, add, total};
+
+pub struct Site<'a> {
+    pub frame: Option<&'a Frame>,
+    /// The most frequent first.
+    pub stacks: Vec<(&'a Finding, Tally)>,
+    pub count: u64,
+    /// What it calls: a finding for each function, with the total. The most frequent first.
+    pub calls: Vec<(&'a Finding, u64)>,
+    /// The most affected first.
+    pub contexts: Vec<(&'a Context, Frequency)>,
+}
+
+/// A line stands for all its inlined copies and all instances of its template.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Line(&'a str, u32),
+    Code((Option<&'a str>, u64)),
+    Context(Option<&'a Context>),
+}
+
+impl<'a> Key<'a> {
+    fn new(finding: &'a Finding, frame: Option<&'a Frame>) -> Self {
+        let Some(frame) = frame else { return Self::Context(finding.context.as_ref()) };
+        let line = frame.source.as_ref().and_then(|it| Some(Self::Line(&it.file, it.line?)));
+        line.unwrap_or(Self::Code(place(frame)))
+    }
+}
+
+impl Run {
+    /// Worst first: one call in every callback is worse than many calls in the first.
+    pub fn sites(&self) -> Vec<Site<'_>> {
+        let mut groups: IndexMap<Key<'_>, Vec<_>> = IndexMap::new();
+        for (stack, &tally) in &self.stacks {
+            let key = Key::new(&stack.0, stack.0.call_site().map(AsRef::as_ref));
+            groups.entry(key).or_default().push((&*stack.0, tally));
+        }
+        let mut sites = Vec::from_iter(groups.into_values().map(|stacks| Site::new(self, stacks)));
+        sites.sort_by_cached_key(|site| {
+            Reverse((total(site.contexts.iter().map(|(_, it)| it.callbacks)), site.count))
+        });
+        sites
+    }
+}
+
+impl<'a> Site<'a> {
+    fn new(run: &Run, mut stacks: Vec<(&'a Finding, Tally)>) -> Self {
+        stacks.sort_by_key(|(_, tally)| Reverse(tally.count));
+        let mut calls: IndexMap<(Kind, &str), (&Finding, u64)> = IndexMap::new();
+        let mut tallies: BTreeMap<&Context, Vec<Tally>> = BTreeMap::new();
+        for &(finding, tally) in &stacks {
+            let call = calls.entry((finding.kind, &finding.function)).or_insert((finding, 0));
+            add(&mut call.1, tally.count);
+            if let Some(context) = &finding.context {
+                tallies.entry(context).or_default().push(tally);
+            }
+        }
+        let mut calls = Vec::from_iter(calls.into_values());
+        calls.sort_by_key(|&(_, count)| Reverse(count));
+        let mut contexts = Vec::from_iter(tallies.into_iter().map(|(context, tallies)| {
+            (context, Frequency::new(&tallies, run.contexts.get(context)))
+        }));
+        contexts.sort_by_key(|(_, frequency)| Reverse(frequency.callbacks));
+        Self {
+            frame: stacks[0].0.call_site().map(AsRef::as_ref),
+            count: total(calls.iter().map(|&(_, count)| count)),
+            stacks,
+            calls,
+            contexts,
+        }
+    }
+}
+
+/// In how many of a context's callbacks a site was reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frequency {
+    pub callbacks: u64,
+    /// Two stacks may or may not have been in the same callback, so `callbacks` can be too low.
+    exact: bool,
+    last_callback: u64,
+    checked: u64,
+}
+
+impl Frequency {
+    fn new(tallies: &[Tally], activity: Option<&Activity>) -> Self {
+        let most = |field: fn(&Tally) -> u64| tallies.iter().map(field).max().unwrap_or(0).max(1);
+        let checked = activity.map_or(0, Activity::checked_calls).max(1);
+        let callbacks = most(|tally| tally.callbacks).min(checked);
+        let last_callback = most(|tally| tally.last_callback);
+        let exact = tallies.len() == 1 || callbacks == checked || callbacks == last_callback;
+        Self { callbacks, exact, last_callback, checked }
+    }
+}
+
+impl fmt::Display for Frequency {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { callbacks, exact, last_callback, checked } = *self;
+        if callbacks < checked && last_callback == 1 {
+            return write!(out, "only in the first callback ({callbacks} of {checked})");
+        }
+        let at_least = if exact { "" } else { "at least " };
+        write!(out, "in {at_least}{callbacks} of {checked} callbacks")?;
+        if callbacks < checked && last_callback <= checked / 2 {
+            write!(out, " (none after number {last_callback})")?;
+        }
+        Ok(())
+    }
+}
