@@ -3,7 +3,8 @@
 // Output: blocking-call\nCall to blocking function `load_sample\(\)` in real-time context!
 #include <sched.h>
 #include <unistd.h>
-void load_sample() [[clang::blocking]] {}
+volatile int loaded;
+void load_sample() [[clang::blocking]] { loaded = 1; }
 struct Voice {
   void render() noexcept [[clang::nonblocking]] { usleep(1); }
 };

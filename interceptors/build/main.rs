@@ -87,7 +87,7 @@ fn rows(symbols: &[Symbol<'_>]) -> String {
 }
 
 fn link(symbols: &[Symbol<'_>]) {
-    let mut plain = String::from("__gmon_start__;\n");
+    let mut plain = String::from("__gmon_start__; __sanitizer_report_error_summary;\n");
     let mut aliases = String::new();
     let mut versions = BTreeMap::<&str, String>::new();
     for (index, Symbol { name, version, .. }) in symbols.iter().enumerate() {

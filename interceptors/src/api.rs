@@ -9,6 +9,7 @@ use crate::arch::{self, export_with_caller};
 use crate::capture::{self, Capture};
 use crate::context::{Block, Context};
 use crate::copies::in_charge;
+use crate::overrides::SummaryHook;
 use crate::scope::{Role, Scope};
 use crate::thread::{self, Thread};
 use crate::unwind::{Frame, Start};
@@ -34,6 +35,13 @@ pub struct Api {
     describe: unsafe extern "C" fn(u32, *mut c_char, usize) -> usize,
     set_death_callback: extern "C" fn(Option<extern "C" fn()>),
     set_report_path: unsafe extern "C" fn(*const c_char),
+    print_summary: SummaryHook,
+    /// This copy's `__sanitizer_report_error_summary`, to tell it from a program's.
+    pub default_summary: SummaryHook,
+}
+
+unsafe extern "C" {
+    fn __rtsan_default_summary(summary: *const c_char);
 }
 
 pub static OWN: Api = Api {
@@ -50,6 +58,8 @@ pub static OWN: Api = Api {
     describe: capture::describe,
     set_death_callback: ending::set_death_callback,
     set_report_path: reporter::set_path,
+    print_summary: reporter::print_summary,
+    default_summary: __rtsan_default_summary,
 };
 
 /// Exports a hook that tries `$quickly` on a known thread, and else calls `$slowly` of the table.
@@ -179,6 +189,15 @@ extern "C" fn update_modules() {
 /// relocation and its constructors. So we hear of each load without wrapping `dlopen`.
 pub extern "C" fn library_loaded() {
     (in_charge().library_loaded)();
+}
+
+/// Runs as `__sanitizer_report_error_summary`, unless the program defines that.
+///
+/// # Safety
+/// `summary` is a string.
+pub unsafe extern "C" fn print_summary(summary: *const c_char) {
+    // SAFETY: the caller's promises are passed on.
+    unsafe { (in_charge().print_summary)(summary) }
 }
 
 #[unsafe(no_mangle)]

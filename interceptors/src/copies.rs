@@ -46,6 +46,16 @@ pub fn is_one(image: &Image) -> bool {
     copy_in(image).is_some()
 }
 
+/// Whether `test` holds for the exports of any copy.
+pub fn any(test: impl Fn(&Api) -> bool) -> bool {
+    let mut found = false;
+    modules::each_loaded(|image, _| {
+        found = copy_in(&image).is_some_and(|copy| test(copy.api));
+        if found { Break(()) } else { Continue(()) }
+    });
+    found
+}
+
 /// The exports of the copy that does the work.
 #[inline]
 pub fn in_charge() -> &'static Api {

@@ -3,11 +3,24 @@
 use std::arch::global_asm;
 use std::ffi::c_char;
 
+use crate::api::{self, Api};
+use crate::copies;
+
+pub type SummaryHook = unsafe extern "C" fn(*const c_char);
+
 #[repr(C)]
 pub struct Overrides {
     pub default_options: Option<unsafe extern "C" fn() -> *const c_char>,
     pub default_suppressions: Option<unsafe extern "C" fn() -> *const c_char>,
-    pub error_summary: Option<unsafe extern "C" fn(*const c_char)>,
+    error_summary: SummaryHook,
+}
+
+impl Overrides {
+    /// The program's function, if it is not just the default of some copy of ours.
+    pub fn error_summary(&self) -> Option<SummaryHook> {
+        let is_default = |api: &Api| std::ptr::fn_addr_eq(api.default_summary, self.error_summary);
+        (!is_default(&api::OWN) && !copies::any(is_default)).then_some(self.error_summary)
+    }
 }
 
 // Stable Rust has no weak references.

@@ -1,11 +1,20 @@
 //! Running our heavier work where it cannot disturb the program.
 
+use std::ffi::c_int;
+
 use crate::arch::{self, WideRegisters};
 use crate::thread::untrapped;
 use crate::trap::mask;
 
-/// Runs `work` with signals blocked, nothing intercepted and `errno` kept, and on a stack of our
-/// own if the thread has been real-time. No handler can thus see our stack or re-enter our locks.
+const CANCEL_DISABLE: c_int = 1;
+
+unsafe extern "C-unwind" {
+    safe fn pthread_setcancelstate(state: c_int, previous: &mut c_int) -> c_int;
+}
+
+/// Runs `work` with signals and cancellation blocked, nothing intercepted and `errno` kept, and on
+/// a stack of our own if the thread has been real-time. No handler can thus see our stack or
+/// re-enter our locks.
 #[inline]
 pub fn privately<R>(work: impl FnOnce() -> R) -> R {
     if arch::local().private.get() { work() } else { erased(work, shielded) }
@@ -14,6 +23,8 @@ pub fn privately<R>(work: impl FnOnce() -> R) -> R {
 #[inline(never)]
 fn shielded(work: &mut dyn FnMut()) {
     let local = arch::local();
+    let mut cancellation = 0;
+    pthread_setcancelstate(CANCEL_DISABLE, &mut cancellation);
     untrapped(|| {
         let signals = mask::replace(u64::MAX);
         local.private.set(true);
@@ -33,6 +44,7 @@ fn shielded(work: &mut dyn FnMut()) {
         local.private.set(false);
         mask::replace(signals);
     });
+    pthread_setcancelstate(cancellation, &mut 0);
 }
 
 /// Runs `work` on the stack that ends at `top`.

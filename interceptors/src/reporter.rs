@@ -17,7 +17,7 @@ use crate::sync::Lock;
 use crate::thread::Thread;
 use crate::unwind::Start;
 use crate::violation::{self, Known};
-use crate::{arena, modules, overrides, process, stderr};
+use crate::{arena, modules, process, stderr};
 
 /// Reading debug data and demangling recurse deeply.
 const STACK_BYTES: usize = 4 << 20;
@@ -67,7 +67,7 @@ pub fn settle(runtime: &Runtime, known: &Known, wait: bool, captured: bool) -> V
     let verdict = known.verdict();
     let is_ours_to_do = match (verdict, runtime.reader()) {
         (Verdict::Suppressed, _) => false,
-        (Verdict::Pending, Some(_)) => wait || overrides::get().error_summary.is_some(),
+        (Verdict::Pending, Some(_)) => wait || runtime.summary_hook.is_some(),
         (Verdict::Pending, None) => true,
         (Verdict::Reported, reader) => {
             reader.is_none() && !captured && !runtime.options.suppress_equal_stacks
@@ -83,8 +83,7 @@ fn decide(runtime: &Runtime, known: &Known, captured: bool) -> Verdict {
     while runtime.reader().is_some() && known.verdict() == Verdict::Pending {
         let _ = rustix::thread::nanosleep(&rustix::time::Timespec { tv_sec: 0, tv_nsec: 200_000 });
     }
-    let summary_hook =
-        overrides::get().error_summary.filter(|_| runtime.options.print_summary && !captured);
+    let summary_hook = runtime.summary_hook.filter(|_| runtime.options.print_summary && !captured);
     let summary = match runtime.reader() {
         Some(_) if summary_hook.is_none() || known.verdict() != Verdict::Reported => None,
         Some(_) => with_reporter(|reporter| reporter.render(runtime, known.id, false))
@@ -115,7 +114,7 @@ impl Reporter {
         let report =
             (!is_suppressed && !captured).then(|| self.render(runtime, known.id, true)).flatten();
         if let Some(Report { body, summary }) = &report {
-            let has_summary = options.print_summary && overrides::get().error_summary.is_none();
+            let has_summary = options.print_summary && runtime.summary_hook.is_none();
             print(&if has_summary { format!("{body}{summary}\n") } else { body.clone() });
         }
         let verdict = if is_suppressed { Verdict::Suppressed } else { Verdict::Reported };
@@ -174,6 +173,13 @@ pub unsafe extern "C" fn set_path(path: *const c_char) {
         runtime.announce(format!("log_path={}", quote(path)).as_bytes());
         *CHOSEN_PATH.lock() = Some(path.to_vec().leak());
     });
+}
+
+/// # Safety
+/// `summary` is a string.
+pub unsafe extern "C" fn print_summary(summary: *const c_char) {
+    // SAFETY: the caller vouches for the string.
+    privately(|| print(&format!("{}\n", unsafe { CStr::from_ptr(summary) }.to_string_lossy())));
 }
 
 fn log(runtime: &Runtime) -> Log {

@@ -21,6 +21,8 @@ pub struct Runtime {
     pub options: Options,
     /// Whether the first violation ends the program.
     pub halts: bool,
+    /// The program's `__sanitizer_report_error_summary`.
+    pub summary_hook: Option<overrides::SummaryHook>,
     /// The channel of `rtsan-run`.
     shared: Option<Channel>,
     /// Made at the first context, so that a program without one pays nothing.
@@ -147,6 +149,7 @@ impl Runtime {
             own: OnceLock::new(),
             settings,
             process_entry: AtomicU32::new(0),
+            summary_hook: overrides::get().error_summary(),
             matched: Lock::new(BTreeSet::new()),
         }
     }

@@ -20,6 +20,7 @@ global_asm!(
     intercepted = sym call::intercepted,
     returned = sym call::returned,
     library_loaded = sym crate::api::library_loaded,
+    print_summary = sym crate::api::print_summary,
 );
 
 pub const THUNK_BYTES: usize = 16;

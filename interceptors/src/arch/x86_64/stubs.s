@@ -1,4 +1,4 @@
-.hidden {slots}, {intercepted}, {returned}, {library_loaded}
+.hidden {slots}, {intercepted}, {returned}, {library_loaded}, {print_summary}
 
 .macro rtsan_label name
     .globl \name
@@ -119,6 +119,12 @@ rtsan_label __rtsan_closure_entry
     .type __gmon_start__, @function
 __gmon_start__:
     jmp {library_loaded}
+
+    .weak __sanitizer_report_error_summary
+    .type __sanitizer_report_error_summary, @function
+__sanitizer_report_error_summary:
+rtsan_label __rtsan_default_summary
+    jmp {print_summary}
 
 .macro rtsan_stub index, gate, name
     .balign {stub_bytes}
