@@ -1,1 +1,60 @@
-fn main() {}
+//! `rtsan-run`: runs a program with the runtime preloaded, and reports what the runtime finds.
+
+// Rust's own start-up would ignore SIGPIPE and fill closed descriptors before we saw how they were.
+#![cfg_attr(not(test), no_main)]
+
+mod arguments;
+mod collect;
+mod embedded;
+mod launch;
+mod output;
+mod run;
+mod sdk;
+
+use std::ffi::c_int;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use rtsan_core::status;
+use rtsan_core::text::printable;
+
+use crate::arguments::Arguments;
+use crate::launch::{Inherited, Unstartable};
+
+#[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, expect(dead_code))]
+extern "C" fn main() -> c_int {
+    let status = std::panic::catch_unwind(|| {
+        obey().unwrap_or_else(|error| {
+            say(format_args!("{error:#}"));
+            error.downcast_ref().map_or(status::OWN_FAILURE, Unstartable::status)
+        })
+    });
+    // Unlike a return, this flushes stdout.
+    std::process::exit(status.unwrap_or(status::OWN_FAILURE))
+}
+
+fn obey() -> Result<i32> {
+    let inherited = Inherited::capture()?;
+    let arguments = match <Arguments as clap::Parser>::try_parse() {
+        Ok(arguments) => arguments,
+        Err(message) => {
+            let _ = message.print();
+            return Ok(if message.use_stderr() { status::OWN_FAILURE } else { 0 });
+        }
+    };
+    if let Some(prefix) = &arguments.install_sdk {
+        return sdk::install(prefix).map(|()| 0);
+    }
+    match arguments.output.replay() {
+        Some(status) => status,
+        None => launch::check(arguments, &inherited),
+    }
+}
+
+/// Prints one line of our own. A closed stderr must not change how the run ends.
+fn say(message: impl Display) {
+    let line = format!("rtsan-run: {}\n", printable(&message.to_string()));
+    let _ = io::stderr().write_all(line.as_bytes());
+}

@@ -1,6 +1,7 @@
 //! Starts the command with the runtime in it, and sees it to its end.
 
 mod environment;
+mod escape;
 mod family;
 mod inherited;
 mod sentry;
@@ -78,8 +79,7 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
         Ending::Signaled(signal) | Ending::Interrupted(signal) => Some(signal),
         Ending::Exited(_) | Ending::Stopped => None,
     };
-    // A second Ctrl-C must not cost the summary, but a stuck stderr must leave a way out.
-    Set::of(&[libc::SIGTSTP, libc::SIGQUIT]).mask(libc::SIG_UNBLOCK);
+    escape::open(fatal.filter(|&signal| signal == libc::SIGTERM));
     let status = collector.finish(ending);
     if let Some(signal) = fatal.filter(|signal| status == SIGNAL_STATUS + signal) {
         signals::die_of(signal);
@@ -115,7 +115,7 @@ fn spawn(
         Ok(())
     };
     // SAFETY: glibc's allocator works after `fork`, and no thread of ours changes the environment.
-    let child = unsafe { Command::new(&command[0]).args(&command[1..]).pre_exec(prepare) }.spawn();
+    let child = unsafe { Command::new(&command[0]).args(&command[1..]).pre_exec(prepare).spawn() };
     Ok(Pid::from_child(&child.map_err(|cause| Unstartable { name: command[0].clone(), cause })?))
 }
 

@@ -21,6 +21,8 @@ pub struct Set(u64);
 
 impl Set {
     pub const ALL: Self = Self(!Self::of(&RESERVED).0);
+    pub const REQUESTS_TO_END: Self =
+        Self::of(&[libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM]);
 
     pub const fn of(signals: &[c_int]) -> Self {
         match signals {

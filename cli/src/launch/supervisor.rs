@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTSTP};
+use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, SIGTSTP};
 use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
 use super::family::{Family, Member};
@@ -23,7 +23,6 @@ const LINGER: Duration = Duration::from_secs(1);
 /// `SIGKILL` is repeated for processes that were being started. Some cannot be killed at all.
 const KILL_ROUNDS: u32 = 20;
 const KILL_ROUND: Duration = Duration::from_millis(100);
-const REQUESTS_TO_END: Set = Set::of(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM]);
 
 static HALTED: AtomicBool = AtomicBool::new(false);
 
@@ -59,9 +58,9 @@ impl Supervisor {
         // A launcher may leave the real program behind, which then gets the rest of the time.
         let over = |it: &Self| HALTED.load(SeqCst) || it.family.is_empty();
         if deadline.is_some() {
-            self.wait(deadline, |it| over(it) || it.received.meets(REQUESTS_TO_END));
+            self.wait(deadline, |it| over(it) || it.received.meets(Set::REQUESTS_TO_END));
         }
-        if self.status.is_some() && self.received.meets(REQUESTS_TO_END) {
+        if self.status.is_some() && self.received.meets(Set::REQUESTS_TO_END) {
             self.wait(Some(Instant::now() + LINGER), over);
         }
 
