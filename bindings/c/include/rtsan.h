@@ -91,8 +91,8 @@ struct rtsan_capture {
 #define RTSAN_IMPORT_(result, name, parameters) \
   static result rtsan_weak_##name##_ parameters RTSAN_WEAK_("__rtsan_" #name);
 #define RTSAN_ADDRESS_(result, name, parameters) rtsan_weak_##name##_,
-#define RTSAN_LOOK_UP_(result, name, parameters)                \
-  address = rtsan_weak_dlsym_(RTSAN_NULL_, "__rtsan_" #name);   \
+#define RTSAN_LOOK_UP_(result, name, parameters)              \
+  address = rtsan_weak_dlsym_(RTSAN_NULL_, "__rtsan_" #name); \
   memcpy(&rtsan_hooks_v1_.name, &address, sizeof address);
 
 RTSAN_HOOKS_(RTSAN_IMPORT_)
@@ -134,10 +134,10 @@ static void (*rtsan_constructor_)(void)
 
 #define RTSAN_HAS_(hook) (rtsan_hooks_v1_.hook != RTSAN_NULL_)
 /* The empty statement prevents a tail call, which would hide the user's frame. */
-#define RTSAN_CALL_(hook, arguments) \
-  if (RTSAN_HAS_(hook)) {            \
-    rtsan_hooks_v1_.hook arguments;  \
-    __asm__ __volatile__("");        \
+#define RTSAN_CALL_(hook, arguments)           \
+  if (__builtin_expect(RTSAN_HAS_(hook), 0)) { \
+    rtsan_hooks_v1_.hook arguments;            \
+    __asm__ __volatile__("");                  \
   }
 
 #else

@@ -89,6 +89,7 @@ hooks! {
 macro_rules! call {
     ($hook:ident($($argument:expr),*)) => {
         if let Some(hook) = $crate::hooks::$hook() {
+            $crate::hooks::unlikely();
             hook($($argument),*);
             #[cfg(checkable)]
             core::arch::asm!("", options(nomem, nostack, preserves_flags));
@@ -96,3 +97,8 @@ macro_rules! call {
     };
 }
 pub(crate) use call;
+
+/// Keeps the calls out of the dormant path, which is the one that ships.
+#[cfg_attr(not(feature = "link"), cold)]
+#[inline(always)]
+pub fn unlikely() {}
