@@ -132,7 +132,8 @@ pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
         thread.scopes.pause_trap(false);
     }
     if let Some(replacement) = call.replacement {
-        call.registers.result = context::unchecked(|| replacement(&mut call));
+        let result = context::unchecked(|| replacement(&mut call));
+        call.registers.set_result(result);
         call.registers.destination = (&raw const arch::__rtsan_return).addr();
         return false;
     }

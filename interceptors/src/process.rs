@@ -5,16 +5,17 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rustix::mm::Advice;
 
-/// Fills a page of the largest size that the kernel may use.
-#[cfg_attr(target_arch = "x86_64", repr(align(4096)))]
-#[cfg_attr(not(target_arch = "x86_64"), repr(align(65536)))]
+use crate::arch::PageAligned;
+
 struct WipedOnFork {
+    _alone: PageAligned,
     generation: AtomicU32,
     pid: AtomicU32,
     violated: AtomicBool,
 }
 
 static WIPED: WipedOnFork = WipedOnFork {
+    _alone: PageAligned,
     generation: AtomicU32::new(0),
     pid: AtomicU32::new(0),
     violated: AtomicBool::new(false),

@@ -1,9 +1,12 @@
-//! All that is particular to a processor. Each folder offers the same items.
+//! All that is particular to a processor. Each folder offers the same items, but only x86-64 has
+//! `trap`. An entry takes its word on the stack there, and in `x16` on aarch64.
 
-#[cfg(target_arch = "x86_64")]
-mod x86_64;
-#[cfg(target_arch = "x86_64")]
-pub use x86_64::*;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
+mod processor;
+mod stubs;
+
+pub use processor::*;
 
 /// The distance between two stubs of the table.
 pub const STUB_BYTES: usize = 64;
@@ -11,11 +14,11 @@ pub const STUB_BYTES: usize = 64;
 unsafe extern "C" {
     /// The stub of the table's first row.
     pub safe static __rtsan_stub_0: u8;
-    /// Takes a pushed [`Site`](crate::call::Site) and runs the slow path.
+    /// Takes a [`Site`](crate::call::Site) and runs the slow path.
     pub safe static __rtsan_slow_entry: u8;
     /// The same, but only while checking.
     pub safe static __rtsan_gated_entry: u8;
-    /// Takes a pushed target and data, and passes the data on in a thread-local slot.
+    /// Takes a target and data, and passes the data on in a thread-local slot.
     pub safe static __rtsan_closure_entry: u8;
     /// Where a function that the slow path called returns to.
     pub safe static __rtsan_returned: u8;

@@ -10,10 +10,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use libc::{SA_NODEFER, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGSYS};
 use syscalls::{Errno, Sysno, syscall};
 
-use super::{handler, mask};
+use super::mask;
 use crate::private::privately;
+use crate::process;
 use crate::sync::Lock;
-use crate::{arch, process};
 
 const SA_RESTORER: u64 = 0x0400_0000;
 const SIGNALS: c_int = 64;
@@ -51,31 +51,23 @@ fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, Errno> {
 }
 
 /// Called for each thread that is armed, as a program may have set actions without libc.
-pub fn take_over() {
+pub fn take_over(handler: usize, restorer: usize) {
+    let flags = (SA_SIGINFO | SA_NODEFER | SA_RESTART) as u64 | SA_RESTORER;
+    let ours = Action { handler, flags, restorer, mask: 0 };
     let mut believed = BELIEVED.lock();
     let first = !TAKEN_OVER.swap(true, Release);
     (1..=SIGNALS)
         .filter(|&signal| first || signal == SIGSYS)
-        .for_each(|signal| believed.adopt(signal));
+        .for_each(|signal| believed.adopt(signal, &ours));
 }
 
 impl Believed {
     /// Notes the action that the program has set, and puts one in its place that we can live with.
-    fn adopt(&mut self, signal: c_int) {
+    fn adopt(&mut self, signal: c_int, ours: &Action) {
         let Ok(action) = exchange(signal, None) else { return };
-        let ours = handler::on_signal as *const () as usize;
-        if signal == SIGSYS && action.handler != ours {
+        if signal == SIGSYS && action.handler != ours.handler {
             self.trap = action;
-            let flags = (SA_SIGINFO | SA_NODEFER | SA_RESTART) as u64 | SA_RESTORER;
-            let _ = exchange(
-                SIGSYS,
-                Some(&Action {
-                    handler: ours,
-                    flags,
-                    restorer: arch::trap::signal_return(),
-                    mask: 0,
-                }),
-            );
+            let _ = exchange(SIGSYS, Some(ours));
         } else if action.mask & mask::TRAP != 0 {
             self.blocking_trap |= mask::bit(signal);
             let _ = exchange(signal, Some(&Action { mask: action.mask & !mask::TRAP, ..action }));

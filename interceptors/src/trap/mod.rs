@@ -5,21 +5,27 @@
 //! whose mask we know, [`mask`] keeps the signal unblocked there, and [`actions`] keeps it out of
 //! the masks of signal handlers. Both hide that from the program.
 
+#![cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "no thread is ever armed"))]
+
 pub mod actions;
-mod handler;
+#[cfg(target_arch = "x86_64")]
+mod dispatch;
+#[cfg(not(target_arch = "x86_64"))]
+mod dispatch {
+    pub(super) fn arm() -> super::Arming {
+        super::say_off("it needs x86-64")
+    }
+}
 pub mod mask;
 pub mod system_calls;
 
 use std::cell::Cell;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use syscalls::{Errno, Sysno, syscall};
-
 use crate::private::privately;
+use crate::runtime;
 use crate::thread::{Thread, untrapped};
-use crate::{arch, modules, runtime};
 
 pub const PR_SET_SYSCALL_USER_DISPATCH: libc::c_int = 59;
 /// A mask that has just changed behind our back may well do so again, as when a signal handler
@@ -63,7 +69,7 @@ static SANDBOXED: AtomicBool = AtomicBool::new(false);
 pub fn settle(thread: &Thread) -> bool {
     let state = &thread.trap;
     if state.arming.get() == Arming::Untried {
-        state.arming.set(privately(arm));
+        state.arming.set(privately(dispatch::arm));
         state.wary.set(WARY_CONTEXTS);
     }
     let armed = state.arming.get() == Arming::Armed;
@@ -118,37 +124,6 @@ pub fn yield_to_program() {
     }
 }
 
-fn arm() -> Arming {
-    static OBSTACLE: OnceLock<Option<&str>> = OnceLock::new();
-    if SANDBOXED.load(Relaxed) {
-        return say_off(
-            "threads that became real-time after the program's seccomp filter cannot be trapped",
-        );
-    }
-    if let Some(obstacle) = OBSTACLE.get_or_init(obstacle) {
-        return say_off(obstacle);
-    }
-    let (exempt, selector) = (arch::trap::exempt_code(), arch::local().gates.as_ptr().addr() + 1);
-    // SAFETY: the selector is the `TRAPPING` byte, which lives as long as the thread and is zero now.
-    match unsafe {
-        syscall!(
-            Sysno::prctl,
-            PR_SET_SYSCALL_USER_DISPATCH,
-            1,
-            exempt.start,
-            exempt.len(),
-            selector
-        )
-    } {
-        Ok(_) => {
-            actions::take_over();
-            Arming::Armed
-        }
-        Err(Errno::EINVAL) => say_off("the kernel lacks Syscall User Dispatch"),
-        Err(_) => say_off("the kernel refused Syscall User Dispatch"),
-    }
-}
-
 fn say_off(reason: &str) -> Arming {
     static SAID: AtomicBool = AtomicBool::new(false);
     if !SAID.swap(true, Relaxed) {
@@ -159,39 +134,4 @@ fn say_off(reason: &str) -> Arming {
         });
     }
     Arming::Off
-}
-
-fn obstacle() -> Option<&'static str> {
-    let is_sanitizer = |module: &modules::Module| {
-        ["__asan_init", "__tsan_init", "__msan_init"]
-            .iter()
-            .any(|name| module.symbol(name).is_some())
-    };
-    if arch::trap::NATIVE_ABI.is_none() {
-        Some("it needs x86-64")
-    } else if modules::all().any(|module| {
-        module
-            .file()
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"vgpreload_"))
-    }) {
-        Some("Valgrind makes system calls of its own")
-    } else if modules::all().any(is_sanitizer) {
-        Some("another sanitizer makes system calls of its own")
-    } else if is_debugged() {
-        Some("a debugger would stop at each")
-    } else {
-        None
-    }
-}
-
-fn is_debugged() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let tracer = status
-        .lines()
-        .find_map(|line| line.strip_prefix("TracerPid:"))
-        .map(str::trim)
-        .filter(|&pid| pid != "0");
-    let name = tracer.and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok());
-    name.is_some_and(|name| name.contains("gdb") || name.contains("lldb"))
 }

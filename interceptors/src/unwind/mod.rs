@@ -38,18 +38,20 @@ pub struct Start {
     address: usize,
     /// The link register, where a processor has one and it is known.
     link: usize,
+    /// The stack pointer is only a lower bound, as the frame was reached by a frame record.
+    sp_is_low: bool,
 }
 
 impl Start {
     /// A frame whose `pc` is a return address.
     #[inline]
     pub fn caller(frame: Frame) -> Self {
-        Self { frame, address: frame.pc.wrapping_sub(1), link: 0 }
+        Self { frame, address: frame.pc.wrapping_sub(1), link: 0, sp_is_low: false }
     }
 
     /// A frame that a signal stopped at `pc`.
     pub fn interrupted(frame: Frame, link: usize) -> Self {
-        Self { frame, address: frame.pc, link }
+        Self { frame, address: frame.pc, link, sp_is_low: false }
     }
 }
 
@@ -143,6 +145,9 @@ fn walk(
 ) -> Option<()> {
     for _ in 0..MAX_STEPS {
         let rule = rule_at(at.address)?;
+        if !arch::FRAME_RECORD_IS_ON_TOP && at.sp_is_low {
+            at.frame.sp = rule.stack_pointer_by_record(at.frame.fp).unwrap_or(at.frame.sp);
+        }
         if let Break(()) =
             visit(Step { frame: at.frame, address: at.address, function: rule.function })
         {
@@ -201,7 +206,8 @@ fn step_without_data(thread: &Thread, frame: Frame, rule: Rule) -> Option<Start>
             let pc = arch::strip_return_address(read(frame.fp + 8)?);
             // Anything else is data, which would make one stack look like many.
             let is_code = modules::find(pc).is_some_and(|module| module.image.is_code(pc));
-            is_code.then_some(Start::caller(Frame { pc, sp: frame.fp + 16, fp: read(frame.fp)? }))
+            let caller = Start::caller(Frame { pc, sp: frame.fp + 16, fp: read(frame.fp)? });
+            is_code.then_some(Start { sp_is_low: true, ..caller })
         }
         _ => None,
     }

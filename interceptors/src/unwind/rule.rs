@@ -68,7 +68,9 @@ impl Rule {
             return Self::only(Base::OurCall);
         }
         let Some(module) = modules::find_or_discover(address) else {
-            return Self::only(Base::Unknown);
+            // An emulator may keep its signal return in a page that is no module's.
+            let is_signal = [address, address + 1].into_iter().any(is_loose_signal_return);
+            return Self::only(if is_signal { Base::Signal } else { Base::Unknown });
         };
         let returns_from_signal =
             module.image.bytes_from(address + 1).starts_with(arch::SIGNAL_RETURN)
@@ -77,6 +79,14 @@ impl Rule {
             return Self::only(Base::Signal);
         }
         Self::from_eh_frame(&module.image, address as u64).unwrap_or(Self::only(Base::Unknown))
+    }
+
+    /// The stack pointer of a frame that has a frame record at `fp`, if this rule needs it.
+    #[inline(always)]
+    pub fn stack_pointer_by_record(self, fp: usize) -> Option<usize> {
+        let has_record = self.frame_pointer != 0 && self.return_address == self.frame_pointer + 8;
+        (self.base == Base::StackPointer && has_record)
+            .then(|| fp.wrapping_sub_signed(self.offset as isize + self.frame_pointer as isize))
     }
 
     const fn only(base: Base) -> Self {
@@ -178,4 +188,11 @@ pub fn code_around(address: usize) -> Option<&'static [u8]> {
     let image = &modules::find(address)?.image;
     let (.., entry) = description(image, address as u64)?;
     image.bytes_from(entry.initial_address() as usize).get(..entry.len() as usize)
+}
+
+fn is_loose_signal_return(address: usize) -> bool {
+    (address..).zip(arch::SIGNAL_RETURN).all(|(at, &byte)| {
+        // SAFETY: the kernel could read the word that holds the byte.
+        super::is_readable(at & !3) && unsafe { (at as *const u8).read_volatile() } == byte
+    })
 }

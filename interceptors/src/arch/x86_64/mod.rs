@@ -19,6 +19,8 @@ pub const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
 pub const DWARF_VENDOR: gimli::Vendor = gimli::Vendor::Default;
 /// How far the frame's base is above the stack pointer at a function's first instruction.
 pub const ENTRY_FRAME_BYTES: i32 = 8;
+/// Whether the saved frame pointer and return address are always at the top of their frame.
+pub const FRAME_RECORD_IS_ON_TOP: bool = true;
 /// The relocations that store a symbol's address: `64`, `GLOB_DAT` and `JUMP_SLOT`.
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
 /// How many words of a `jmp_buf` hold registers.
@@ -27,6 +29,10 @@ pub const JUMP_BUFFER_WORDS: usize = 8;
 pub const VDSO_SYMBOL: &str = "__vdso_clock_gettime";
 /// The code that a signal handler returns to: `mov rax, 15; syscall`.
 pub const SIGNAL_RETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
+
+/// Aligns what holds it to the largest page that the kernel may use.
+#[repr(align(4096))]
+pub struct PageAligned;
 
 /// This thread's block. Initial-exec access needs no call, where `thread_local!` may `malloc`.
 #[inline(always)]

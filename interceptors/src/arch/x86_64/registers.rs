@@ -13,7 +13,7 @@ use crate::unwind::Frame;
 pub struct Registers {
     vectors: [[u64; 2]; 16],
     arguments: [usize; 6],
-    pub result: usize,
+    result: usize,
     r10_and_r11: [usize; 2],
     /// A register that the real function preserves: `rbx`.
     pub preserved: usize,
@@ -48,6 +48,10 @@ impl Registers {
     /// The first six integer or pointer arguments.
     pub fn arguments(&mut self) -> &mut [usize; 6] {
         &mut self.arguments
+    }
+
+    pub fn set_result(&mut self, result: usize) {
+        self.result = result;
     }
 }
 

@@ -1,27 +1,6 @@
 //! The stubs of the table, and the way from a stub into Rust and on to the real function.
 
-use std::arch::global_asm;
-use std::mem::offset_of;
-
-use crate::thread::Local;
-use crate::{call, table};
-
-global_asm!(
-    include_str!("stubs.s"),
-    include_str!(concat!(env!("OUT_DIR"), "/stubs.s")),
-    ".cfi_endproc",
-    ".popsection",
-    local_bytes = const size_of::<Local>(),
-    checking = const offset_of!(Local, gates),
-    known = const offset_of!(Local, known),
-    thunk_data = const offset_of!(Local, thunk_data),
-    stub_bytes = const crate::arch::STUB_BYTES,
-    slots = sym table::SLOTS,
-    intercepted = sym call::intercepted,
-    returned = sym call::returned,
-    library_loaded = sym crate::api::library_loaded,
-    print_summary = sym crate::api::print_summary,
-);
+crate::arch::stubs::assemble!(include_str!("stubs.s"),);
 
 pub const THUNK_BYTES: usize = 16;
 

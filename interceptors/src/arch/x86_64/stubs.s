@@ -1,20 +1,3 @@
-.hidden {slots}, {intercepted}, {returned}, {library_loaded}, {print_summary}
-
-.macro rtsan_label name
-    .globl \name
-    .hidden \name
-\name:
-.endm
-
-.pushsection .tbss.rtsan, "awT", @nobits
-    .balign 8
-    .type __rtsan_local, @tls_object
-rtsan_label __rtsan_local
-    .zero {local_bytes}
-.popsection
-
-.pushsection .text.rtsan_stubs, "ax", @progbits
-
 // Fills a `Registers` below the two pushed words, and calls `function` with it.
 .macro rtsan_call_with_registers function
     sub rsp, 344
@@ -82,7 +65,7 @@ rtsan_label __rtsan_slow_entry
     // were. rbx points at a `Return`, which holds the return address and the caller's rbx.
 2:  add rsp, 8
     // The base stays 8 above the stack pointer: libgcc tells frames apart by it.
-    .cfi_escape 0x14, 7, 1              // rsp = base - 8
+    .cfi_escape 0x16, 7, 2, 0x77, 0     // rsp is as it is
     .cfi_escape 0x10, 16, 2, 0x73, 0    // return address at [rbx]
     .cfi_escape 0x10, 3, 2, 0x73, 8     // rbx at [rbx + 8]
     call [rsp - 16]
@@ -114,34 +97,15 @@ rtsan_label __rtsan_closure_entry
     jmp [r11]
     .cfi_endproc
 
-// Weak, like the stubs, so that a program's own definition wins when it links the static library.
-    .weak __gmon_start__
-    .type __gmon_start__, @function
-__gmon_start__:
-    jmp {library_loaded}
+.macro rtsan_jump function
+    jmp \function
+.endm
 
-    .weak __sanitizer_report_error_summary
-    .type __sanitizer_report_error_summary, @function
-__sanitizer_report_error_summary:
-rtsan_label __rtsan_default_summary
-    jmp {print_summary}
-
-.macro rtsan_stub index, gate, name
-    .balign {stub_bytes}
-    .type __rtsan_stub_\index, @function
-rtsan_label __rtsan_stub_\index
-    .ifnb \name
-        .weak \name
-        .type \name, @function
-\name:
-    .endif
-    .ifnc \gate,always
+// `gate` is the offset of the byte to test, if there is one.
+.macro rtsan_stub_code index, gate
+    .ifnb \gate
         mov r11, [rip + __rtsan_local@GOTTPOFF]
-        .ifc \gate,known
-            cmp byte ptr fs:[r11 + {known}], 0
-        .else
-            cmp byte ptr fs:[r11 + {checking}], 0
-        .endif
+        cmp byte ptr fs:[r11 + \gate], 0
         jne 2f
         mov r11, [rip + {slots} + 8 * \index]
         test r11, r11
@@ -152,10 +116,4 @@ rtsan_label __rtsan_stub_\index
     .cfi_def_cfa_offset 16
     jmp __rtsan_slow_entry
     .cfi_def_cfa_offset 8
-    .ifnb \name
-        .size \name, . - \name
-    .endif
 .endm
-
-    .balign {stub_bytes}
-    .cfi_startproc

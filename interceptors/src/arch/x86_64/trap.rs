@@ -11,8 +11,8 @@ use libc::{
 
 use crate::unwind::{Frame, Start};
 
-/// `AUDIT_ARCH_X86_64`, or none where the kernel cannot trap this processor's system calls.
-pub const NATIVE_ABI: Option<u32> = Some(0xc000_003e);
+/// `AUDIT_ARCH_X86_64`
+pub const NATIVE_ABI: u32 = 0xc000_003e;
 
 const INSTRUCTION_BYTES: usize = 2;
 const DETOURS: usize = 1024;

@@ -5,10 +5,10 @@ use std::ffi::{c_int, c_void};
 use rtsan_core::record::Event;
 use syscalls::Sysno;
 
-use super::{actions, mask, system_calls};
 use crate::arch::{self, trap::Trapped};
 use crate::scope::Role;
 use crate::thread::{Thread, untrapped};
+use crate::trap::{self, Arming, actions, mask, system_calls};
 use crate::violation::{self, Cause};
 
 const SYS_SECCOMP: c_int = 1;
@@ -32,15 +32,17 @@ pub(super) extern "C-unwind" fn on_signal(
     // SAFETY: the kernel passes this signal's details.
     let Details { code, number, abi, .. } = unsafe { info.cast::<Details>().read() };
     let local = arch::local();
-    let Some(thread) = local.thread.get().filter(|thread| {
-        code == SYS_USER_DISPATCH && thread.trap.arming.get() == super::Arming::Armed
-    }) else {
+    let Some(thread) = local
+        .thread
+        .get()
+        .filter(|thread| code == SYS_USER_DISPATCH && thread.trap.arming.get() == Arming::Armed)
+    else {
         return actions::deliver(info, context, code == SYS_SECCOMP);
     };
     // SAFETY: the kernel passes the interrupted registers, and reads them back when we return.
     let mut trapped = Trapped(unsafe { &mut *context.cast() });
     untrapped(|| {
-        let is_native = Some(abi) == arch::trap::NATIVE_ABI;
+        let is_native = abi == arch::trap::NATIVE_ABI;
         let call = Sysno::new(number as usize).filter(|_| is_native);
         judge(thread, call, &trapped);
         match call {
@@ -58,7 +60,7 @@ pub(super) extern "C-unwind" fn on_signal(
             _ if is_native && trapped.take_detour() => {}
             // Until the thread's next scope, its system calls go unseen. This one was reported.
             _ => {
-                super::release(thread);
+                trap::release(thread);
                 trapped.repeat();
             }
         }

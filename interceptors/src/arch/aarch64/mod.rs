@@ -1,0 +1,186 @@
+//! aarch64. A stub may only change `x16` and `x17`, as a linker's veneer does.
+
+mod instruction;
+pub mod patch;
+mod registers;
+mod stubs;
+
+use std::arch::{asm, naked_asm};
+use std::mem::{MaybeUninit, offset_of};
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use registers::{Registers, WideRegisters};
+pub use stubs::{THUNK_BYTES, thunk_code};
+
+use crate::table::Symbol;
+use crate::thread::Local;
+use crate::unwind::{Frame, Start};
+
+pub const STACK_POINTER: gimli::Register = gimli::AArch64::SP;
+pub const FRAME_POINTER: gimli::Register = gimli::AArch64::X29;
+pub const RETURN_ADDRESS: gimli::Register = gimli::AArch64::X30;
+pub const DWARF_VENDOR: gimli::Vendor = gimli::Vendor::AArch64;
+/// How far the frame's base is above the stack pointer at a function's first instruction.
+pub const ENTRY_FRAME_BYTES: i32 = 0;
+/// Whether the saved frame pointer and return address are always at the top of their frame.
+pub const FRAME_RECORD_IS_ON_TOP: bool = false;
+/// The relocations that store a symbol's address: `ABS64`, `GLOB_DAT` and `JUMP_SLOT`.
+pub const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, 1026];
+/// How many words of a `jmp_buf` hold registers.
+pub const JUMP_BUFFER_WORDS: usize = 22;
+/// A symbol that only the vDSO defines.
+pub const VDSO_SYMBOL: &str = "__kernel_clock_gettime";
+/// The code that a signal handler returns to: `mov x8, 139; svc 0`.
+pub const SIGNAL_RETURN: &[u8] = &[0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4];
+
+/// Aligns what holds it to the largest page that the kernel may use.
+#[repr(align(65536))]
+pub struct PageAligned;
+
+/// This thread's block. Initial-exec access needs no call, where `thread_local!` may `malloc`.
+#[inline(always)]
+pub fn local() -> &'static Local {
+    let address: *const Local;
+    // SAFETY: the block is zeroed, which is a valid `Local`, and outlives its thread's code.
+    // `Local` is not `Sync`, so the reference stays on this thread.
+    unsafe {
+        asm!(
+            "mrs {0}, tpidr_el0",
+            "adrp {1}, :gottprel:__rtsan_local",
+            "ldr {1}, [{1}, :gottprel_lo12:__rtsan_local]",
+            "add {0}, {0}, {1}",
+            out(reg) address,
+            out(reg) _,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+        &*address
+    }
+}
+
+/// The frame of the function that this is inlined into.
+#[inline(always)]
+pub fn current_frame() -> Frame {
+    let (pc, sp, fp);
+    // SAFETY: only copies registers.
+    unsafe {
+        asm!("adr {}, . + 4", "mov {}, sp", "mov {}, x29", out(reg) pc, out(reg) sp, out(reg) fp, options(nomem));
+    }
+    Frame { pc, sp, fp }
+}
+
+/// Exports a function of up to one argument, which `$body` gets followed by its caller's frame.
+macro_rules! export_with_caller {
+    ($name:ident => $body:path) => {
+        // SAFETY: the stub only fills argument registers and jumps, so `$body` returns for it.
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                ".hidden {body}",
+                "bti c",
+                "mov x1, x30",
+                "mov x2, sp",
+                "mov x3, x29",
+                "b {body}",
+                ".cfi_endproc",
+                body = sym $body,
+            )
+        }
+    };
+}
+pub(crate) use export_with_caller;
+
+/// Calls `function(argument)` on the stack that ends at `top`. Unwinders can follow it back.
+///
+/// # Safety
+/// The stack is aligned to 16 bytes, large enough and not in use.
+#[unsafe(naked)]
+pub unsafe extern "C" fn switch_stack(
+    argument: *mut (),
+    function: unsafe extern "C" fn(*mut ()),
+    top: usize,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "bti c",
+        "stp x29, x30, [sp, -16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x29, sp",
+        ".cfi_def_cfa_register x29",
+        "mov sp, x2",
+        "blr x1",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], 16",
+        ".cfi_def_cfa sp, 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// Where the code that a signal interrupted was, given the stack pointer with which its handler
+/// returns and a way to read the stack.
+pub fn interrupted(sp: usize, read: impl Fn(usize) -> Option<usize>) -> Option<Start> {
+    use libc::{mcontext_t, siginfo_t, ucontext_t};
+    let context = sp + size_of::<siginfo_t>() + offset_of!(ucontext_t, uc_mcontext);
+    let register = |number: usize| read(context + offset_of!(mcontext_t, regs) + number * 8);
+    let frame = Frame {
+        pc: read(context + offset_of!(mcontext_t, pc))?,
+        sp: read(context + offset_of!(mcontext_t, sp))?,
+        fp: register(29)?,
+    };
+    Some(Start::interrupted(frame, register(30)?))
+}
+
+/// A return address as the stack holds it, less any signature.
+#[inline(always)]
+pub fn strip_return_address(mut address: usize) -> usize {
+    // SAFETY: only changes its operand. A processor without pointer authentication skips it.
+    unsafe {
+        asm!("xpaclri", inout("x30") address, options(pure, nomem, nostack, preserves_flags));
+    }
+    address
+}
+
+const JUMP_BUFFER_STACK_POINTER: usize = 13;
+
+/// The stack pointer that a `longjmp` to `buffer` restores.
+///
+/// # Safety
+/// `buffer` was filled by `setjmp`.
+pub unsafe fn jump_stack_pointer(buffer: *const usize) -> usize {
+    static GUARD: AtomicUsize = AtomicUsize::new(0);
+    if GUARD.load(Relaxed) == 0 {
+        GUARD.store(pointer_guard(), Relaxed);
+    }
+    // SAFETY: the caller vouches for the buffer.
+    unsafe { buffer.add(JUMP_BUFFER_STACK_POINTER).read() ^ GUARD.load(Relaxed) }
+}
+
+/// glibc scrambles saved pointers with a private variable, so we see what it makes of a known one.
+#[cold]
+fn pointer_guard() -> usize {
+    let Some(set_jump) = Symbol::named("_setjmp").and_then(Symbol::real) else { return 0 };
+    let mut buffer = MaybeUninit::<([usize; JUMP_BUFFER_WORDS], usize, libc::sigset_t)>::uninit();
+    let sp: usize;
+    // SAFETY: the buffer is as large as a `jmp_buf`, and nothing ever jumps to it.
+    unsafe {
+        asm!("blr {}", "mov x0, sp", in(reg) set_jump, inout("x0") buffer.as_mut_ptr().expose_provenance() => sp, clobber_abi("C"));
+        buffer.as_ptr().cast::<usize>().add(JUMP_BUFFER_STACK_POINTER).read() ^ sp
+    }
+}
+
+/// Makes code that was just written visible to the processor.
+pub fn flush_code(code: Range<usize>) {
+    unsafe extern "C" {
+        fn __clear_cache(start: usize, end: usize);
+    }
+    // SAFETY: the compiler's runtime only cleans the cache lines of code that we just wrote.
+    unsafe { __clear_cache(code.start, code.end) }
+}
