@@ -15,13 +15,19 @@ pub fn without_suffixes(mut name: &str) -> &str {
 }
 
 fn without_last_suffix(name: &str) -> Option<&str> {
+    let before_hash = name.len().checked_sub(16).and_then(|at| name.split_at_checked(at));
+    let hashed = before_hash.filter(|(_, hash)| is_hexadecimal(hash));
+    let unhashed = hashed.and_then(|(rest, _)| rest.strip_suffix("::h"));
+    // Most names end here, without the searches below.
+    if unhashed.is_some() || !(name.contains('.') || name.contains('@')) {
+        return unhashed;
+    }
     let ending = |separator: &str, is_suffix: fn(&str) -> bool| {
         name.rsplit_once(separator).filter(|(_, last)| is_suffix(last)).map(|(rest, _)| rest)
     };
     ending(" [clone .", |last| last.ends_with(']'))
         .or_else(|| ending(" (.", |last| last.strip_suffix(')').is_some_and(is_word)))
         .or_else(|| ending("@", is_word).map(|rest| rest.trim_end_matches('@')))
-        .or_else(|| ending("::h", |hash| hash.len() == 16 && is_hexadecimal(hash)))
         .or_else(|| ending(".llvm.", is_hexadecimal))
         .or_else(|| {
             ending(".", |last| !last.is_empty() && last.bytes().all(|b| b.is_ascii_digit()))

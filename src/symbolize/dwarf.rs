@@ -19,8 +19,7 @@ pub(super) type Reader<'a> = RelocateReader<EndianSlice<'a, NativeEndian>, &'a D
 /// Hides the functions that the linker dropped.
 ///
 /// It leaves their debug data at address 0, where a long one covers real code and would be blamed
-/// for it. Once the units are indexed, whose base addresses may rightly be 0, this makes each 0
-/// read as the address that marks dead code.
+/// for it. While set, this makes each 0 read as the address that marks dead code.
 #[derive(Debug, Default)]
 pub(super) struct Discarded(AtomicBool);
 
@@ -41,14 +40,20 @@ pub(super) fn section<'a>(
     name: Option<&str>,
 ) -> gimli::Result<Reader<'a>> {
     use SectionId::*;
-    /// In the range lists of DWARF 4, 0 is an offset or the end.
-    static NONE_DISCARDED: Discarded = Discarded(AtomicBool::new(false));
+    static NEVER: Discarded = Discarded(AtomicBool::new(false));
+    static ALWAYS: Discarded = Discarded(AtomicBool::new(true));
     // These describe variables and macros, and are not worth inflating. A package's index
     // refers to its own, though.
     let unused = [DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes];
     let bytes = name.filter(|name| !unused.contains(&id) || name.ends_with(".dwo"));
     let bytes = bytes.map_or(Ok(&[][..]), |name| elf.section(name));
-    let discarded = if id == DebugRanges { &NONE_DISCARDED } else { &elf.store.discarded };
+    let discarded = match id {
+        // In the range lists of DWARF 4, 0 is an offset or the end.
+        DebugRanges => &NEVER,
+        // Set once the units are indexed, since their base addresses may rightly be 0.
+        DebugInfo => &elf.store.discarded,
+        _ => &ALWAYS,
+    };
     Ok(Reader::new(EndianSlice::new(bytes.map_err(|_| gimli::Error::Io)?, NativeEndian), discarded))
 }
 
