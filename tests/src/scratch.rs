@@ -15,6 +15,11 @@ impl Scratch {
         Self(TempDir::with_prefix("rtsan-test-").expect("cannot create a scratch folder"))
     }
 
+    /// For thousands of small files, which some disks take minutes to delete. It may be `noexec`.
+    pub fn in_memory() -> Self {
+        Self(TempDir::with_prefix_in("rtsan-test-", "/dev/shm").expect("cannot create a folder"))
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }

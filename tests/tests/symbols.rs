@@ -75,8 +75,10 @@ fn every_layout_gives_the_right_lines() {
 fn a_function_that_the_linker_dropped_is_not_blamed() {
     let scratch = Scratch::new();
     for version in ["-gdwarf-4", "-gdwarf-5"] {
-        let unused =
-            scratch.compile(fixture("symbols/unused.c")).flags([version, "-ffunction-sections"]).object("unused.o");
+        let unused = scratch
+            .compile(fixture("symbols/unused.c"))
+            .flags([version, "-ffunction-sections"])
+            .object("unused.o");
         let object = voice(&scratch).flags([version]).object("voice.o");
         for [first, second] in [[&unused, &object], [&object, &unused]] {
             let build = scratch.compile(first).input(second).cxx(true);

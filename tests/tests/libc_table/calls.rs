@@ -34,6 +34,10 @@ impl Call {
         self.version.map_or(self.symbol.name.into(), |v| format!("{}@{v}", self.symbol.name))
     }
 
+    fn is_of_later_libc(&self) -> bool {
+        Libc::installed().versions(self.symbol.name).is_empty()
+    }
+
     /// The names that its line in `tests/libc-calls/` may have, the most exact first.
     fn rows(&self) -> [String; 4] {
         let name = self.symbol.name;
@@ -69,8 +73,9 @@ fn compile(scratch: &Scratch, input: impl AsRef<Path>) -> Compile {
 fn later_libc(scratch: &Scratch, calls: &[Call]) -> PathBuf {
     let mut source = "int not_empty;\n".to_owned();
     let mut versions = HashMap::<_, String>::new();
-    for (number, Call { symbol: Symbol { name, .. }, version }) in calls.iter().enumerate() {
-        if let (Some(version), []) = (version, Libc::installed().versions(name)) {
+    for (number, call) in calls.iter().enumerate() {
+        if let Some(version) = call.version.filter(|_| call.is_of_later_libc()) {
+            let name = call.symbol.name;
             writeln!(source, "int {name}(void) {{ return {number}; }}").unwrap();
             write!(versions.entry(version).or_default(), "{name};").unwrap();
         }
@@ -99,6 +104,7 @@ impl Programs {
         let link = ["prepare", "memory", "locks", "files", "streams", "network", "processes"]
             .into_iter()
             .fold(compile(&scratch, object("main")), |link, name| link.input(object(name)))
+            .link(["-Wl,--no-as-needed"])
             .link([later_libc(&scratch, &calls)]);
         Self { scratch, calls, link }
     }
@@ -110,7 +116,7 @@ impl Programs {
 
     /// What came of each call, and the names that it was reported under.
     fn run(&self, program: Run, place: &str) -> Vec<(String, Vec<String>)> {
-        let folder = Scratch::new();
+        let folder = Scratch::in_memory();
         let outcome = program
             .arg(place)
             .options("halt_on_error=false:symbolize=false:suppress_equal_stacks=false")
@@ -160,7 +166,9 @@ fn every_symbol_is_reported_once_inside_a_context_and_behaves_as_without_us() {
         for ((call, (right, _)), (result, reports)) in
             programs.calls.iter().zip(&right).zip(results)
         {
-            let wanted = call.symbol.reported_as.filter(|_| place == "inside");
+            // The static library takes over versioned calls of the real libc alone.
+            let is_seen = place == "inside" && !(how == "static" && call.is_of_later_libc());
+            let wanted = call.symbol.reported_as.filter(|_| is_seen);
             if reports != wanted.as_slice() {
                 faults
                     .push(format!("{how}, {place}: {} was reported as {reports:?}", call.label()));
