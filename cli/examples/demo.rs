@@ -1,9 +1,12 @@
 //! What `rtsan-run --demo` checks: a small synthesizer whose audio callback has three common bugs.
 
+// Rust's own start-up would add a dozen frames to each stack.
+#![no_main]
+
 use std::f32::consts::TAU;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::thread;
 use std::time::Duration;
 
@@ -54,6 +57,13 @@ fn hook(name: &CStr) -> extern "C" fn() {
     unsafe { dlsym(std::ptr::null_mut(), name.as_ptr()) }.expect("run this under rtsan-run")
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn main() -> c_int {
+    let log = File::create("/dev/null").expect("cannot open the log");
+    play(Synth { voices: Vec::new(), log });
+    0
+}
+
 fn play(mut synth: Synth) {
     let (enter, exit) = (hook(c"__rtsan_realtime_enter"), hook(c"__rtsan_realtime_exit"));
     let mut chord = [220.0, 277.2, 329.6].into_iter();
@@ -65,10 +75,4 @@ fn play(mut synth: Synth) {
         exit();
         thread::sleep(Duration::from_millis(1));
     }
-}
-
-fn main() -> io::Result<()> {
-    let synth = Synth { voices: Vec::new(), log: File::create("/dev/null")? };
-    let audio = thread::Builder::new().name("audio".into()).spawn(|| play(synth))?;
-    audio.join().map_err(|_| io::Error::other("the audio thread panicked"))
 }

@@ -23,7 +23,6 @@ use crate::arguments::Arguments;
 use crate::launch::{Inherited, Unstartable};
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, expect(dead_code))]
 extern "C" fn main() -> c_int {
     let status = std::panic::catch_unwind(|| {
         obey().unwrap_or_else(|error| {
