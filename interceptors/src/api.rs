@@ -1,6 +1,7 @@
 //! The functions that programs call: Clang's entry hooks, the sanitizer interface and `rtsan.h`'s.
 
 use std::ffi::{CStr, c_char};
+use std::mem::transmute;
 
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
@@ -226,10 +227,20 @@ unsafe extern "C" fn __rtsan_describe(id: u32, buffer: *mut c_char, size: usize)
 #[unsafe(no_mangle)]
 extern "C" fn __sanitizer_set_death_callback(callback: Option<extern "C" fn()>) {
     (in_charge().set_death_callback)(callback);
+    if let Some(other) = modules::hidden_by_ours("__sanitizer_set_death_callback") {
+        // SAFETY: every sanitizer gives the function this type.
+        unsafe { transmute::<usize, extern "C" fn(Option<extern "C" fn()>)>(other)(callback) }
+    }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __sanitizer_set_report_path(path: *const c_char) {
-    // SAFETY: the caller's promises are passed on.
-    unsafe { (in_charge().set_report_path)(path) }
+    // GCC's other sanitizers call this on themselves, before the libc functions that they replace
+    // can be used.
+    match modules::hidden_by_ours("__sanitizer_set_report_path") {
+        // SAFETY: every sanitizer gives the function this type.
+        Some(other) => unsafe { transmute::<usize, extern "C" fn(*const c_char)>(other)(path) },
+        // SAFETY: the caller's promises are passed on.
+        None => unsafe { (in_charge().set_report_path)(path) },
+    }
 }

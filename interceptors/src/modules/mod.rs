@@ -28,7 +28,7 @@ pub use self::redirect::{EntryPoint, take_over_libc};
 pub use self::registry::{
     address_key, all, each_loaded, find, find_or_discover, is_current, knows_handle, update,
 };
-pub use self::search::{next_definition, we_precede_libc};
+pub use self::search::{hidden_by_ours, next_definition, we_precede_libc};
 use crate::{arch, runtime};
 
 /// One load of one file. It is never freed, but its image is only good while it is loaded.

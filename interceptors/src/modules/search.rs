@@ -82,3 +82,10 @@ pub fn next_definition(name: &str, version: Option<&str>) -> Option<usize> {
             .map(|found| found.address())
     })
 }
+
+/// The definition that ours hides in a library between us and libc, where other sanitizers are.
+pub fn hidden_by_ours(name: &str) -> Option<usize> {
+    let before_libc = loaded().take_while(|module| !is_libc(&module.symbols()));
+    let mut after_us = before_libc.skip_while(|module| !module.is_ours()).skip(1);
+    after_us.find_map(|module| Some(module.symbols().find(name, None)?.address()))
+}
