@@ -11,8 +11,8 @@ const GLIBC: &str = "libc libm libmvec libpthread libdl librt libutil libanl lib
 const LANGUAGE_LIBRARIES: &str = "libstdc++ libc++ libc++abi libgcc_s libunwind libatomic libasan \
     libtsan libubsan libjemalloc libtcmalloc libtcmalloc_minimal libmimalloc linux-vdso";
 /// Parts of the paths of system and compiler headers, and of the standard libraries' sources.
-const SYSTEM_SOURCES: &str = "/usr/include/ /include/c++/ /lib/gcc/ /lib/clang/ /libstdc++-v3/ \
-    /libcxx/ /libcxxabi/ /compiler-rt/ /rustlib/src/ /rust/deps/ /usr/src/rustc-";
+const SYSTEM_SOURCES: &str = "/usr/include/ /usr/local/include/ /include/c++/ /lib/gcc/ \
+    /lib/clang/ /libstdc++-v3/ /libcxx/ /libcxxabi/ /rustlib/src/ /rust/deps/ /usr/src/rustc-";
 /// Code that generic or generated functions run on the user's behalf, wherever its lines are.
 const ALLOCATOR_ENTRIES: &str =
     "operator new,operator delete,__rust_,__rustc::,__rdl_,__rg_,__clang_call_terminate";
@@ -40,7 +40,8 @@ impl Module {
     }
 
     fn is_installed(&self) -> bool {
-        self.path.starts_with("/usr/lib") || self.path.starts_with("/lib")
+        let path = self.path.strip_prefix("/usr").unwrap_or(&self.path);
+        path.starts_with("/lib/") || path.starts_with("/lib64/")
     }
 }
 

@@ -58,7 +58,8 @@ impl Suppressions {
 
     /// Whether findings must be symbolized to be matched, even if reports show no names.
     pub fn needs_symbols(&self) -> bool {
-        !self.stacks.is_empty()
+        // Names tell where the context starts, which bounds a rule for a module.
+        !self.stacks.is_empty() || !self.modules.is_empty()
     }
 
     /// A rule that silences `finding`.

@@ -184,3 +184,21 @@ fn a_library_that_was_replaced_after_loading_is_not_read() {
             .assert_stderr_lacks("plugin.c");
     }
 }
+
+#[test]
+fn a_plugin_that_ends_in_a_tail_call_is_blamed_and_its_host_is_not() {
+    let scratch = Scratch::new();
+    let build = || scratch.compile(fixture("symbols/tail_call.c")).runtime(Runtime::None);
+    let plugin = build().flags(["-O2"]).library("plugin.so");
+    let host = build().flags(["-DHOST"]).executable("host");
+    for (module, status) in [("^host$", 43), ("^plugin.so$", 0)] {
+        let rules = scratch.write("rules", format!("module-matches:{module}"));
+        let flags = ["--suppressions", rules.to_str().unwrap()];
+        Run::wrapped(flags, &host).arg(&plugin).finish().assert_status(status);
+    }
+    Run::preloaded(host)
+        .arg(plugin)
+        .finish()
+        .assert_stderr_matches(r"#0 .* in free .*\n.* in run .*\n.* in main ")
+        .assert_stderr_matches(r"SUMMARY: .*/tail_call.c:\d+:\d+ in run\n");
+}

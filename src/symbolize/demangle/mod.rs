@@ -35,7 +35,15 @@ pub(super) fn is_mangled(name: &str) -> bool {
 fn rust(name: &str) -> Option<String> {
     let mut text = Bounded::default();
     fmt::write(&mut text, format_args!("{:#}", rustc_demangle::try_demangle(name).ok()?)).ok()?;
-    Some(text.0)
+    Some(without_impl_brackets(&text.0).unwrap_or(text.0))
+}
+
+/// `dsp::Voice::render` for `<dsp::Voice>::render`, so that one rule serves both of Rust's manglings.
+fn without_impl_brackets(name: &str) -> Option<String> {
+    let (owner, method) = name.strip_prefix('<')?.split_once(">::")?;
+    let is_path = owner.starts_with(char::is_alphabetic) && !owner.contains(" as ");
+    let is_whole = owner.matches('<').count() == owner.matches('>').count();
+    (is_path && is_whole).then(|| format!("{owner}::{method}"))
 }
 
 fn cpp(name: &str) -> Option<String> {
@@ -77,7 +85,8 @@ mod tests {
     use super::*;
     use crate::property;
 
-    const NAMES: [(&str, &str); 16] = [
+    const NAMES: [(&str, &str); 17] = [
+        ("_RNvMCs1234_3dspNtCs1234_3dsp5Voice6render", "dsp::Voice::render"),
         ("_Z1fILm16ELj2EEvv", "void f<16ul, 2u>()"),
         ("_ZZNK1A1fEvENKUliE0_clEi", "A::f() const::'lambda0'(int)::operator()(int) const"),
         ("_ZN5Voice3setERKNS_5StateE", "Voice::set(Voice::State const&)"),
