@@ -1,0 +1,13 @@
+//! Callbacks that are found in unmodified programs, on real servers, hosts and plugins.
+
+mod clap;
+mod jack;
+mod ladspa;
+mod lv2;
+mod pipewire;
+mod portaudio;
+mod sdl;
+mod server;
+mod support;
+mod sweep;
+mod vst3;

@@ -1,0 +1,40 @@
+use rtsan_tests::Scratch;
+
+use crate::jack::interrupt;
+use crate::server::Server;
+use crate::support::{
+    FIRST, Verdict, assert_nothing_real_time, checked, compile, file_name, linked_and_fetching,
+    write_wave,
+};
+
+#[test]
+fn streams_and_filters_are_checked_only_if_real_time() {
+    let (server, scratch) = (Server::pipewire(), Scratch::new());
+    let source = compile(&scratch, "pipewire_node.c");
+    for client in linked_and_fetching(source, "libpipewire-0.3.so.0") {
+        for kind in ["stream", "filter"] {
+            for style in ["simple", "listener"] {
+                let run = |mode| server.client(checked(&client)).args([kind, style, mode]).finish();
+                run("realtime").assert_blames(&[[
+                    FIRST,
+                    "PipeWire",
+                    "my node",
+                    file_name(&client),
+                ]]);
+                assert_nothing_real_time(&run("main-loop"));
+            }
+        }
+    }
+}
+
+#[test]
+fn pw_loopback_is_clean_and_pw_cat_is_not_real_time() {
+    let (server, scratch) = (Server::pipewire(), Scratch::new());
+    let flags = ["-C", "sink0", "-P", "sink0", "--capture-props=stream.capture.sink=true"];
+    let loopback = server.client(checked("pw-loopback")).args(flags).spawn();
+    server.wait_until("pw-link -l | grep -q output.pw-loopback");
+
+    let play = server.client(checked("pw-cat")).args(["-p", "--target", "sink0"]);
+    play.arg(write_wave(&scratch, 2)).finish().assert_reported([]).assert_status(44);
+    interrupt(loopback).assert_reported([]).assert_stderr_has("PipeWire").assert_stderr_has("wake");
+}
