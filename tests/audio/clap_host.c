@@ -6,7 +6,7 @@
 #include <clap/ext/params.h>
 #include <clap/plugin-factory.h>
 
-enum { FRAMES = 480, MOST_EVENTS = 64 };
+enum { FRAMES = 256, MOST_EVENTS = 64 };
 
 static void *library;
 static const clap_plugin_entry_t *entry;
@@ -49,7 +49,7 @@ static void move_controls(void) {
     CHECK(event_count < MOST_EVENTS && controls->get_info(plugin, event_count, &info));
     events[event_count] = (clap_event_param_value_t){
         {sizeof *events, 0, CLAP_CORE_EVENT_SPACE_ID, CLAP_EVENT_PARAM_VALUE, 0},
-        info.id, info.cookie, -1, -1, -1, -1, info.max_value};
+        info.id, info.cookie, -1, -1, -1, -1, info.default_value + 1};
   }
 }
 

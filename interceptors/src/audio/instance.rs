@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::registry::{Key, Registry};
-use crate::context::{self, Block, Context};
+use crate::context::{Block, Context};
 
 /// In a key: whichever of the instance's callbacks is called.
 const ANY_CALLBACK: usize = 0;
@@ -82,7 +82,7 @@ impl Api {
             .or_else(|| find(ANY_CALLBACK))
             .unwrap_or_else(|| self.stranger((object as usize, ANY_CALLBACK), code));
         if instance.offline.load(Relaxed) {
-            return context::offline(callback);
+            return super::offline(callback);
         }
         let sample_rate = || f64::from_bits(instance.sample_rate.load(Relaxed));
         let block = || frames.map_or(Block::UNKNOWN, |frames| Block::new(frames, sample_rate()));

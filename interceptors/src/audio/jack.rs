@@ -124,6 +124,7 @@ impl Jack {
         let frames = wait();
         if let Some(context) = state.thread.get().filter(|_| frames != 0) {
             if state.freewheeling.load(Relaxed) {
+                super::mention_offline();
                 context.open_offline();
             } else {
                 context.open(|| self.block(client as usize, frames));
@@ -141,7 +142,7 @@ fn set_process_callback(library: &Module, original: SetProcess) -> SetProcess {
         let address = client as usize;
         let wrapper = process.wrap(move |process, frames, argument| {
             if state.freewheeling.load(Relaxed) {
-                return context::offline(|| process.call(frames, argument));
+                return super::offline(|| process.call(frames, argument));
             }
             context.run(|| jack.block(address, frames), || process.call(frames, argument))
         });

@@ -21,8 +21,10 @@ mod sdl3;
 mod vst3;
 
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::modules::{EntryPoint, Module};
+use crate::{context, runtime};
 use function::Function;
 
 pub static ENTRY_POINTS: &[&[EntryPoint]] = &[
@@ -39,6 +41,22 @@ pub static ENTRY_POINTS: &[&[EntryPoint]] = &[
 
 /// A pointer that we only pass on or compare.
 type Opaque = *mut c_void;
+
+/// Runs a callback in a render that its API marks as offline.
+#[inline(always)]
+fn offline<R>(callback: impl FnOnce() -> R) -> R {
+    mention_offline();
+    context::offline(callback)
+}
+
+/// Explains, once, why a run that seemed busy checked little or nothing.
+#[cold]
+fn mention_offline() {
+    static MENTIONED: AtomicBool = AtomicBool::new(false);
+    if let Some(runtime) = runtime::get().filter(|_| !MENTIONED.swap(true, Relaxed)) {
+        runtime.limited("audio that was rendered offline or while freewheeling is not checked");
+    }
+}
 
 /// A C string's bytes, or none for null.
 ///
@@ -77,6 +95,6 @@ impl NameGetter {
     unsafe fn name<'a>(self, object: Opaque) -> &'a [u8] {
         let Some(getter) = self.0.filter(|_| !object.is_null()) else { return b"" };
         // SAFETY: by `new` and the caller's promise.
-        unsafe { text(crate::context::unchecked(|| getter.call(object))) }
+        unsafe { text(context::unchecked(|| getter.call(object))) }
     }
 }

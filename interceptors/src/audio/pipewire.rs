@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use super::function::{Function, Slot, entry_point};
 use super::registry::Registry;
 use super::{NameGetter, Opaque, text};
-use crate::context::{self, Block, Context};
+use crate::context::{Block, Context};
 use crate::modules::{EntryPoint, Module};
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[
@@ -154,7 +154,7 @@ impl Listener {
         // SAFETY: PipeWire keeps a position mapped until it has announced the next.
         let position = unsafe { position.as_ref() };
         if position.is_some_and(|position| position.flags & SPA_IO_CLOCK_FLAG_FREEWHEEL != 0) {
-            return context::offline(call);
+            return super::offline(call);
         }
         let block = |&Position { duration, rate: [seconds, ticks], .. }| {
             Block::new(duration as u32, f64::from(ticks) / f64::from(seconds))

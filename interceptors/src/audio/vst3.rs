@@ -4,6 +4,7 @@
 //! plugins create and destroy objects as interfaces are asked for and released.
 
 use std::ffi::c_char;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use vst3::Steinberg::Vst::{
     IAudioProcessor, IAudioProcessor_iid, IComponent, IComponent_iid, IEditController_iid,
@@ -22,10 +23,12 @@ use crate::context::{self, Context};
 use crate::modules::{EntryPoint, Module};
 use crate::sync::Lock;
 
-pub const ENTRY_POINTS: &[EntryPoint] = &[entry_point!("GetPluginFactory", get_factory)];
+pub const ENTRY_POINTS: &[EntryPoint] = &[
+    entry_point!("GetPluginFactory", get_factory),
+    EntryPoint { symbol: "PyInit_pedalboard_native", wrap: distrust_modes },
+];
 
 const API: Api = Api("VST3");
-const OFFLINE: i32 = ProcessModes_::kOffline as i32;
 
 const FACTORIES: [TUID; 3] = [IPluginFactory_iid, IPluginFactory2_iid, IPluginFactory3_iid];
 /// The interfaces by way of which a host gets to the processor.
@@ -42,6 +45,19 @@ type Name = [u8; 64];
 
 /// The class of each interface pointer on the route. One vtable may serve many classes.
 static NAMES: Registry<Lock<Name>> = Registry::new();
+
+/// Set for a host whose process mode tells nothing: pedalboard always says offline, even when it
+/// plays live, and offers no way to change that.
+static MODES_DISTRUSTED: AtomicBool = AtomicBool::new(false);
+
+fn distrust_modes(_: &Module, address: usize) -> usize {
+    MODES_DISTRUSTED.store(true, Relaxed);
+    address
+}
+
+fn is_offline(mode: i32) -> bool {
+    mode == ProcessModes_::kOffline as i32 && !MODES_DISTRUSTED.load(Relaxed)
+}
 
 fn get_factory(_: &Module, original: GetFactory) -> GetFactory {
     original.wrap(|original| {
@@ -138,7 +154,7 @@ unsafe fn adopt_processor(processor: *mut IAudioProcessor, name: &[u8]) {
         process.wrap(|original, this, data| {
             let call = || original.call(this, data);
             match data.as_ref().map(|data| (data.processMode, data.numSamples)) {
-                Some((OFFLINE, _)) => context::offline(call),
+                Some((mode, _)) if is_offline(mode) => super::offline(call),
                 block => {
                     let frames = block.and_then(|(_, frames)| frames.try_into().ok());
                     API.run(this, original.address(), frames, call)
@@ -148,7 +164,7 @@ unsafe fn adopt_processor(processor: *mut IAudioProcessor, name: &[u8]) {
         Slot::at(&raw const (*methods).setupProcessing).wrap(|original, this, setup| {
             if let Some(setup) = setup.as_ref() {
                 Instance::of(this).set_sample_rate(setup.sampleRate);
-                Instance::of(this).set_offline(setup.processMode == OFFLINE);
+                Instance::of(this).set_offline(is_offline(setup.processMode));
             }
             context::preparing(|| original.call(this, setup))
         });

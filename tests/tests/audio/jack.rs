@@ -46,6 +46,7 @@ fn neither_a_client_nor_its_plugin_is_checked_while_freewheeling() {
     for style in STYLES {
         for mode in ["freewheel", "own-freewheel"] {
             let outcome = server.client(checked(&client)).args([style, mode]).arg(&plugin).finish();
+            outcome.assert_stderr_has("while freewheeling is not checked");
             outcome.assert_blames(&[[SECOND, "JACK", "my client", "client"]]);
         }
     }
@@ -84,8 +85,7 @@ client.set_process_callback(lambda frames: bytearray(1 << 20) and called.release
 with client: called.acquire()";
     let server = Server::jack();
     let outcome = server.client(checked(venv("python"))).args(["-c", script]).finish();
-    let blames = outcome.assert_status(43).blames();
-    outcome.assert(blames.iter().all(|blame| blame[1..3] == ["JACK", "python"]), "JACK's context");
+    outcome.assert_status(43).assert_reports("malloc").assert_stderr_has("Context: python (JACK");
 }
 
 /// jalv's own callback allocates when it sends a plugin's control outputs on.
