@@ -1,5 +1,6 @@
 //! Rules that silence known violations.
 
+mod call_site;
 mod index;
 mod rule;
 #[cfg(test)]
@@ -20,6 +21,7 @@ pub struct Suppressions {
     functions: Index,
     stacks: Index,
     modules: Index,
+    sites: Index,
 }
 
 impl Suppressions {
@@ -32,6 +34,7 @@ impl Suppressions {
             functions: index(Target::FunctionNameMatches),
             stacks: index(Target::CallStackContains),
             modules: index(Target::ModuleMatches),
+            sites: index(Target::CallSiteMatches),
             rules,
         }
     }
@@ -59,7 +62,7 @@ impl Suppressions {
     /// Whether findings must be symbolized to be matched, even if reports show no names.
     pub fn needs_symbols(&self) -> bool {
         // Names tell where the context starts, which bounds a rule for a module.
-        !self.stacks.is_empty() || !self.modules.is_empty()
+        !self.stacks.is_empty() || !self.modules.is_empty() || !self.sites.is_empty()
     }
 
     /// A rule that silences `finding`.
@@ -89,9 +92,15 @@ impl Suppressions {
         let by_module = paths.flat_map(|path| {
             self.modules.candidates(path).filter(|&n| self.rules[n].pattern.matches_text(path))
         });
+        let sites = (!self.sites.is_empty()).then(|| call_site::names(finding));
+        let by_site = sites.into_iter().flatten().flat_map(|site| {
+            let matches = |&number: &usize| self.rules[number].pattern.matches_text(&site);
+            Vec::from_iter(self.sites.candidates(&site).filter(matches))
+        });
         self.by_function(&finding.function)
             .chain(names.flat_map(|name| self.by_name(&self.stacks, name)))
             .chain(by_module)
+            .chain(by_site)
     }
 
     fn by_function<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> {

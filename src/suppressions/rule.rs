@@ -23,6 +23,9 @@ pub enum Target {
     CallStackContains,
     /// The path or file name of any module on the stack, as far out as the context.
     ModuleMatches,
+    /// The function that was called and the user's function or module that called it, as
+    /// `malloc in render`.
+    CallSiteMatches,
 }
 
 /// Displays as its line in a file.
@@ -50,7 +53,7 @@ pub enum Fault {
     #[error("this is not UTF-8 text; save the suppression file as UTF-8")]
     NotText,
     #[error(
-        "`{}` is not a suppression rule, which starts with function-name-matches:, call-stack-contains: or module-matches:",
+        "`{}` is not a suppression rule, which starts with function-name-matches:, call-stack-contains:, module-matches: or call-site-matches:",
         printable(.0)
     )]
     NoTarget(String),
@@ -66,7 +69,7 @@ impl Rule {
 
     fn at(file: Arc<str>, line: u32, target: Target, text: &str) -> Self {
         let pattern = match target {
-            Target::ModuleMatches => Pattern::for_paths(text),
+            Target::ModuleMatches | Target::CallSiteMatches => Pattern::for_paths(text),
             _ => Pattern::new(text),
         };
         Self { file, line, target, text: text.to_owned(), pattern }

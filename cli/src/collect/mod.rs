@@ -65,7 +65,7 @@ impl Collector {
         arguments: output::Arguments,
         on_halt: impl Fn() + Send + Sync + 'static,
     ) -> Result<Self> {
-        let processes = Processes::new(flags)?;
+        let processes = Processes::new(flags, command.first().map(OsString::as_os_str))?;
         let options = processes.own().options.clone();
         let outputs = arguments.prepare()?;
 

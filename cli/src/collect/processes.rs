@@ -1,6 +1,7 @@
 //! The options and suppressions of each process, which may all differ.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::{env, fs};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use rtsan_core::channel::EntryId;
+use rtsan_core::executable;
 use rtsan_core::options::{self, Options, Warning};
 use rtsan_core::record::{FileStamp, Process};
 use rtsan_core::suppressions::Suppressions;
@@ -41,14 +43,16 @@ struct Origin {
     built_in: Vec<u8>,
 }
 
-/// What a process gets that inherits our environment and has no defaults of its own.
-pub fn own_options(flags: &str) -> Result<(Options, Vec<Warning>)> {
+/// What `program` gets if it inherits our environment and has no defaults of its own.
+pub fn own_options(flags: &str, program: Option<&OsStr>) -> Result<(Options, Vec<Warning>)> {
     let folder = env::current_dir().unwrap_or_default();
     let options = env::var_os(options::VARIABLE).unwrap_or_default();
+    let program = program.and_then(|name| executable::find(name, env::var_os("PATH").as_deref()));
+    let program = program.and_then(|path| path.canonicalize().ok()).unwrap_or_default();
     let process = Process {
         pid: std::process::id(),
         folder: folder.as_os_str().as_bytes(),
-        executable: b"",
+        executable: program.as_os_str().as_bytes(),
         default_options: b"",
         options: options.as_bytes(),
         default_suppressions: b"",
@@ -57,9 +61,9 @@ pub fn own_options(flags: &str) -> Result<(Options, Vec<Warning>)> {
 }
 
 impl Processes {
-    pub fn new(flags: &str) -> Result<Self> {
+    pub fn new(flags: &str, program: Option<&OsStr>) -> Result<Self> {
         let mut processes = Self { flags: flags.to_owned(), ..Self::default() };
-        processes.own = processes.settle(std::process::id(), own_options(flags)?, b"")?;
+        processes.own = processes.settle(std::process::id(), own_options(flags, program)?, b"")?;
         Ok(processes)
     }
 

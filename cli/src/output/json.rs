@@ -98,7 +98,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         pid: finding.pid,
         thread_id: finding.thread_id,
         thread_name: (&finding.thread_name).into(),
-        stack: finding.stack.iter().map(|frame| frames.index(frame)).collect(),
+        stack: finding.stack.iter().map(|frame| frames.add(frame)).collect(),
     });
     let contexts = run.contexts.iter().map(|(context, activity)| SavedContext {
         context: Cow::Borrowed(context),
@@ -139,9 +139,14 @@ pub struct FrameTable<'a> {
 }
 
 impl<'a> FrameTable<'a> {
-    pub fn index(&mut self, frame: &'a Arc<Frame>) -> usize {
+    pub fn add(&mut self, frame: &'a Arc<Frame>) -> usize {
         let known = self.by_address.entry(Arc::as_ptr(frame));
         *known.or_insert_with(|| self.distinct.insert_full(frame).0)
+    }
+
+    /// Of a frame that was added.
+    pub fn number(&self, frame: &Arc<Frame>) -> Option<usize> {
+        self.by_address.get(&Arc::as_ptr(frame)).copied()
     }
 }
 

@@ -3,8 +3,11 @@
 
 mod console;
 mod destination;
+mod html;
 mod json;
+mod sarif;
 mod summary;
+mod suppressions;
 pub mod words;
 
 use std::io::{self, IsTerminal, Write};
@@ -27,6 +30,18 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     json: Option<PathBuf>,
 
+    /// Write the findings as SARIF, for code scanning
+    #[arg(long, value_name = "FILE", value_hint = FilePath)]
+    sarif: Option<PathBuf>,
+
+    /// Write a self-contained page about the run
+    #[arg(long, value_name = "FILE", value_hint = FilePath)]
+    html: Option<PathBuf>,
+
+    /// Write the narrowest rules that silence this run's findings
+    #[arg(long, value_name = "FILE", value_hint = FilePath)]
+    write_suppressions: Option<PathBuf>,
+
     /// Run nothing, but report these saved JSON files as one run
     #[arg(long, value_name = "FILE", value_hint = FilePath, num_args = 1..)]
     from: Vec<PathBuf>,
@@ -43,15 +58,15 @@ pub struct Arguments {
 type Format = fn(&Run, &mut dyn Write) -> io::Result<()>;
 
 impl Arguments {
-    fn formats(&self) -> [(&'static str, &Option<PathBuf>, Format); 1] {
-        [("--json", &self.json, json::write)]
+    fn formats(&self) -> [(&'static str, &Option<PathBuf>, Format); 4] {
+        [("--json", &self.json, json::write), ("--sarif", &self.sarif, sarif::write), ("--html", &self.html, html::write), ("--write-suppressions", &self.write_suppressions, suppressions::write)]
     }
 
     /// Does all that `--from` asks, if it was given, and returns the exit status.
-    pub fn replay(&self) -> Option<Result<i32>> {
+    pub fn replay(&self, flags: &str) -> Option<Result<i32>> {
         (!self.from.is_empty()).then(|| {
             let mut console = Console::default();
-            let options = own_options("")?.0;
+            let options = looks(flags)?;
             let outputs = self.prepare()?;
             let run = self.load()?;
             for stack in run.stacks.keys().filter(|_| !self.quiet) {
@@ -99,6 +114,16 @@ impl Arguments {
         }
         Ok(Outputs { files, quiet: self.quiet, allow_empty: self.allow_empty })
     }
+}
+
+/// The options that say how a saved run is shown. What was found is past changing.
+fn looks(flags: &str) -> Result<Options> {
+    let [options, inherited] = [own_options(flags, None)?.0, own_options("", None)?.0];
+    let Options { color, strip_path_prefix, print_summary, symbolize, .. } = options.clone();
+    if options != (Options { color, strip_path_prefix, print_summary, symbolize, ..inherited }) {
+        bail!("--from shows a run as it was: give the flags that change the checking to that run");
+    }
+    Ok(Options { log_path: None, ..options })
 }
 
 pub struct Outputs {

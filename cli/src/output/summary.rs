@@ -90,11 +90,11 @@ impl Page<'_> {
             title.extend([" in ", &words::function(function)]);
         }
         self.line(2, BOLD, &title);
-        let source = frame.and_then(|frame| frame.source.as_ref()).filter(|_| self.style.symbolize);
+        let source = site.source().filter(|_| self.style.symbolize);
         if let Some(line) = source.and_then(|source| self.run.line_at(source)) {
             self.line(6, PLAIN, &format!("| {}", line.trim()));
         }
-        for &(finding, count) in &site.calls {
+        for (finding, count) in site.calls.iter().map(|call| (call.finding(), call.count)) {
             let call = match self.style.symbolize {
                 true => words::call_and_route(finding),
                 false => words::call(finding).into(),
@@ -109,7 +109,7 @@ impl Page<'_> {
             self.line(6, PLAIN, &format!("and in {more}"));
         }
         if advise {
-            self.line(6, PLAIN, advice(site.calls[0].0));
+            self.line(6, PLAIN, advice(site.calls[0].finding()));
         }
     }
 
@@ -125,26 +125,9 @@ impl Page<'_> {
             line += &format!(", {} (allowed)", counted(activity.wakes, "wake"));
         }
         self.line(2, PLAIN, &line);
-
-        let Some(timing) = &activity.timing else { return };
-        let Some(times) = words::quantiles(&timing.duration_ns, words::duration) else { return };
-        self.line(6, PLAIN, &format!("duration: {times}"));
-        if let Some((budget, shares)) =
-            timing.budget_ns.zip(words::quantiles(&timing.share, words::share))
-        {
-            self.line(
-                6,
-                PLAIN,
-                &format!("share of the {} budget: {shares}", words::duration(budget)),
-            );
+        for line in activity.timing.iter().flat_map(words::timing) {
+            self.line(6, PLAIN, &line);
         }
-        let events = format!(
-            "{}, {} voluntary and {} involuntary context switches",
-            counted(timing.page_faults, "page fault"),
-            timing.voluntary_switches,
-            timing.involuntary_switches
-        );
-        self.line(6, PLAIN, &events);
     }
 
     fn verdict(&mut self, sites: usize) {

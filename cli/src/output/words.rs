@@ -6,7 +6,7 @@ use rtsan_core::finding::{Context, Finding, Frame};
 use rtsan_core::pattern::bare_name;
 use rtsan_core::record::Event;
 use rtsan_core::report::{Style, place};
-use rtsan_core::timing::{Histogram, WHOLE_BUDGET};
+use rtsan_core::timing::{Histogram, Timing, WHOLE_BUDGET};
 
 use crate::run::{Ending, Outcome, Run};
 
@@ -16,12 +16,7 @@ const LONG_NAME: usize = 60;
 /// `1 call`, `2 calls`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn duration(nanoseconds: u64) -> String {
@@ -32,7 +27,7 @@ pub fn duration(nanoseconds: u64) -> String {
     }
 }
 
-pub fn share(parts: u64) -> String {
+fn share(parts: u64) -> String {
     format!("{}%", three_digits(parts as f64 * 100.0 / WHOLE_BUDGET as f64))
 }
 
@@ -41,8 +36,23 @@ fn three_digits(number: f64) -> String {
     format!("{number:.decimals$}")
 }
 
+/// The lines that tell what `--timing` measured.
+pub fn timing(timing: &Timing) -> Vec<String> {
+    let Some(durations) = quantiles(&timing.duration_ns, duration) else { return Vec::new() };
+    let shares = timing.budget_ns.zip(quantiles(&timing.share, share)).map(|(budget, shares)| {
+        format!("share of the {} budget: {shares}", duration(budget))
+    });
+    let events = format!(
+        "{}, {} voluntary and {} involuntary context switches",
+        counted(timing.page_faults, "page fault"),
+        timing.voluntary_switches,
+        timing.involuntary_switches
+    );
+    [Some(format!("duration: {durations}")), shares, Some(events)].into_iter().flatten().collect()
+}
+
 /// `median 12.0 us, 99th ...`, if there were any calls.
-pub fn quantiles(histogram: &Histogram, show: fn(u64) -> String) -> Option<String> {
+fn quantiles(histogram: &Histogram, show: fn(u64) -> String) -> Option<String> {
     let named = [("median", 500), ("99th", 990), ("99.9th", 999), ("worst", 1000)];
     let parts = named.map(|(name, at)| Some(format!("{name} {}", show(histogram.quantile(at)?))));
     Some(parts.into_iter().collect::<Option<Vec<_>>>()?.join(", "))

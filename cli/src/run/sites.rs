@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use indexmap::IndexMap;
-use rtsan_core::finding::{Context, Finding, Frame};
+use rtsan_core::finding::{Context, Finding, Frame, Source};
 use rtsan_core::kind::Kind;
 
 use super::stack::place;
@@ -16,10 +16,24 @@ pub struct Site<'a> {
     /// The most frequent first.
     pub stacks: Vec<(&'a Finding, Tally)>,
     pub count: u64,
-    /// What it calls: a finding for each function, with the total. The most frequent first.
-    pub calls: Vec<(&'a Finding, u64)>,
+    /// The most frequent first.
+    pub calls: Vec<Call<'a>>,
     /// The most affected first.
     pub contexts: Vec<(&'a Context, Frequency)>,
+}
+
+/// One function that a site calls.
+#[derive(Default)]
+pub struct Call<'a> {
+    /// At least one, the most frequent first.
+    pub findings: Vec<&'a Finding>,
+    pub count: u64,
+}
+
+impl<'a> Call<'a> {
+    pub fn finding(&self) -> &'a Finding {
+        self.findings[0]
+    }
 }
 
 /// A line stands for all its inlined copies and all instances of its template.
@@ -55,26 +69,31 @@ impl Run {
 }
 
 impl<'a> Site<'a> {
+    pub fn source(&self) -> Option<&'a Source> {
+        self.frame?.source.as_ref()
+    }
+
     fn new(run: &Run, mut stacks: Vec<(&'a Finding, Tally)>) -> Self {
         stacks.sort_by_key(|(_, tally)| Reverse(tally.count));
-        let mut calls: IndexMap<(Kind, &str), (&Finding, u64)> = IndexMap::new();
+        let mut calls: IndexMap<(Kind, &str), Call<'_>> = IndexMap::new();
         let mut tallies: BTreeMap<&Context, Vec<Tally>> = BTreeMap::new();
         for &(finding, tally) in &stacks {
-            let call = calls.entry((finding.kind, &finding.function)).or_insert((finding, 0));
-            add(&mut call.1, tally.count);
+            let call = calls.entry((finding.kind, &finding.function)).or_default();
+            call.findings.push(finding);
+            add(&mut call.count, tally.count);
             if let Some(context) = &finding.context {
                 tallies.entry(context).or_default().push(tally);
             }
         }
         let mut calls = Vec::from_iter(calls.into_values());
-        calls.sort_by_key(|&(_, count)| Reverse(count));
+        calls.sort_by_key(|call| Reverse(call.count));
         let mut contexts = Vec::from_iter(tallies.into_iter().map(|(context, tallies)| {
             (context, Frequency::new(&tallies, run.contexts.get(context)))
         }));
         contexts.sort_by_key(|(_, frequency)| Reverse(frequency.callbacks));
         Self {
             frame: stacks[0].0.call_site().map(AsRef::as_ref),
-            count: total(calls.iter().map(|&(_, count)| count)),
+            count: total(calls.iter().map(|call| call.count)),
             stacks,
             calls,
             contexts,

@@ -1,0 +1,101 @@
+//! One self-contained page. The template escapes all text, and its script builds no markup.
+
+mod chart;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use askama::Template;
+use rtsan_core::finding::{Context, Finding, Frame};
+use rtsan_core::kind::Kind;
+use rtsan_core::options::Options;
+use rtsan_core::report::{Style, advice, printable};
+
+use super::json::FrameTable;
+use super::words::{self, counted};
+use crate::run::{Outcome, Run, Site, add};
+
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+/// How many sites show before the script has run; it has the same number.
+const FIRST_SITES: usize = 100;
+
+#[derive(Template)]
+#[template(path = "page.html", whitespace = "minimize")]
+struct Page<'a> {
+    run: &'a Run,
+    sites: Vec<Site<'a>>,
+    kinds: BTreeMap<Kind, u64>,
+    contexts: BTreeMap<&'a Context, usize>,
+    frames: FrameTable<'a>,
+    style: Style,
+}
+
+pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
+    let (mut kinds, mut frames) = (BTreeMap::new(), FrameTable::default());
+    for (stack, tally) in &run.stacks {
+        add(kinds.entry(stack.0.kind).or_default(), tally.count);
+        stack.0.stack.iter().for_each(|frame| _ = frames.add(frame));
+    }
+    let contexts = run.contexts.keys().zip(0..).collect();
+    let style = Style::new(&Options::default(), false);
+    Page { run, sites: run.sites(), kinds, contexts, frames, style }.write_into(out)
+}
+
+impl Page<'_> {
+    fn verdict(&self) -> String {
+        let mut verdict = words::verdict(self.run, self.sites.len());
+        verdict[..1].make_ascii_uppercase();
+        verdict
+    }
+
+    fn tone(&self) -> &'static str {
+        match self.run.outcome() {
+            Outcome::Passed => "passed",
+            _ if self.sites.is_empty() => "doubtful",
+            _ => "failed",
+        }
+    }
+
+    /// With the path that the repository's owner knows the file by.
+    fn location(&self, frame: &Frame) -> String {
+        let location = words::location(frame, &self.style);
+        let Some(source) = &frame.source else { return printable(&location).into() };
+        let numbers = location.strip_prefix(&*self.style.path(&source.file));
+        match self.run.repository_path(source).zip(numbers) {
+            Some((path, numbers)) => format!("{}{numbers}", printable(path)),
+            None => location,
+        }
+    }
+
+    /// The index of the finding's context, by which the script filters.
+    fn context_number(&self, finding: &Finding) -> String {
+        let number = finding.context.as_ref().and_then(|context| self.contexts.get(context));
+        number.map(usize::to_string).unwrap_or_default()
+    }
+
+    fn frame_numbers(&self, finding: &Finding) -> String {
+        let numbers = finding.stack.iter().filter_map(|frame| self.frames.number(frame));
+        Vec::from_iter(numbers.map(|number| number.to_string())).join(" ")
+    }
+
+    /// What tells a stack from the others of its site while it is folded.
+    fn callers(&self, finding: &Finding) -> String {
+        let site = finding.call_site();
+        let callers = finding.frames_in_context().iter().skip_while(|&frame| Some(frame) != site);
+        let name = |frame: &Frame| match &frame.function {
+            Some(function) => words::function(function).into_owned(),
+            None => words::location(frame, &self.style),
+        };
+        Vec::from_iter(callers.take(4).map(|frame| name(frame))).join(" \u{2190} ")
+    }
+}
+
+/// A command as it would be typed.
+fn command_line(command: &[String]) -> String {
+    let quote = |word: &String| {
+        let word = printable(word);
+        shlex::try_quote(&word).map_or_else(|_| word.to_string(), String::from)
+    };
+    Vec::from_iter(command.iter().map(quote)).join(" ")
+}
