@@ -46,7 +46,7 @@ fn obey() -> Result<i32> {
     if let Some(prefix) = &arguments.install_sdk {
         return sdk::install(prefix).map(|()| 0);
     }
-    match arguments.output.replay() {
+    match arguments.output.replay(&arguments.flags.0) {
         Some(status) => status,
         None => launch::check(arguments, &inherited),
     }

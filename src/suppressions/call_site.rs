@@ -51,7 +51,8 @@ mod tests {
 
     #[test]
     fn a_rule_outlasts_a_rebuild_but_covers_no_other_call_or_caller() {
-        let (line, rules) = saved(&finding("malloc", &["Synth::render(int) | /a/app | /a/s.cpp:3"]));
+        let (line, rules) =
+            saved(&finding("malloc", &["Synth::render(int) | /a/app | /a/s.cpp:3"]));
         assert_eq!(line, "call-site-matches:^malloc in Synth::render$");
         let rebuilt = "Synth::render(long) [clone .cold] | /b/app2 | /b/moved.cpp:40";
         assert!(rules.matching(&finding("malloc", &[rebuilt])).is_some());
@@ -70,7 +71,8 @@ mod tests {
 
     #[test]
     fn any_name_makes_one_rule_that_matches_it() {
-        for name in ["f()::{lambda()#1}::operator()() const", "a #b", "two\nlines", "mix<char*>", "$"]
+        for name in
+            ["f()::{lambda()#1}::operator()() const", "a #b", "two\nlines", "mix<char*>", "$"]
         {
             let found = finding("free", &[&format!("{name} | /a/app | /a/s.cpp:3")]);
             let (line, rules) = saved(&found);

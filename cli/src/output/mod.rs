@@ -59,7 +59,12 @@ type Format = fn(&Run, &mut dyn Write) -> io::Result<()>;
 
 impl Arguments {
     fn formats(&self) -> [(&'static str, &Option<PathBuf>, Format); 4] {
-        [("--json", &self.json, json::write), ("--sarif", &self.sarif, sarif::write), ("--html", &self.html, html::write), ("--write-suppressions", &self.write_suppressions, suppressions::write)]
+        [
+            ("--json", &self.json, json::write),
+            ("--sarif", &self.sarif, sarif::write),
+            ("--html", &self.html, html::write),
+            ("--write-suppressions", &self.write_suppressions, suppressions::write),
+        ]
     }
 
     /// Does all that `--from` asks, if it was given, and returns the exit status.

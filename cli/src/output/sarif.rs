@@ -23,8 +23,9 @@ const MOST_CONTEXTS: usize = 3;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let sites = run.sites();
-    let mut calls =
-        Vec::from_iter(sites.iter().flat_map(|site| site.calls.iter().map(move |call| (site, call))));
+    let mut calls = Vec::from_iter(
+        sites.iter().flat_map(|site| site.calls.iter().map(move |call| (site, call))),
+    );
     // Look-alike lines are told apart by their order in the file.
     calls.sort_by_key(|(site, _)| site.frame.map(|frame| (&frame.source, frame.offset)));
     let mut look_alikes: HashMap<u64, usize> = HashMap::new();
@@ -140,7 +141,8 @@ fn fingerprint(run: &Run, finding: &Finding) -> u64 {
     let function = words::function(frame.and_then(|it| it.function.as_deref()).unwrap_or_default());
     let template = function.split('<').next();
     let line = source.and_then(|source| run.line_at(source)).unwrap_or_default();
-    let parts = [Some(&*words::call(finding)), file, template].map(|it| it.unwrap_or("").to_owned());
+    let parts =
+        [Some(&*words::call(finding)), file, template].map(|it| it.unwrap_or("").to_owned());
     let line = String::from_iter(line.split_whitespace());
     parts.iter().chain([&line]).fold(0, |hash, part| mix_bytes(hash, part.as_bytes()))
 }
@@ -163,7 +165,8 @@ fn location(run: &Run, frame: &Frame) -> Value {
         });
     }
     if let Some(function) = &frame.function {
-        location["logicalLocations"] = json!([{ "fullyQualifiedName": function, "kind": "function" }]);
+        location["logicalLocations"] =
+            json!([{ "fullyQualifiedName": function, "kind": "function" }]);
         location["message"] = message(&words::function(function));
     }
     location

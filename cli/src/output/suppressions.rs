@@ -18,7 +18,10 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let unused = unused.into_iter().map(|(text, _)| text).filter(|&text| !needed.contains(text));
     let unused = BTreeSet::from_iter(unused);
 
-    writeln!(out, "# Known violations, for rtsan-run --suppressions. Delete each rule once it is fixed.")?;
+    writeln!(
+        out,
+        "# Known violations, for rtsan-run --suppressions. Delete each rule once it is fixed."
+    )?;
     for rule in &needed {
         writeln!(out, "{}", printable(rule))?;
     }

@@ -39,9 +39,10 @@ fn three_digits(number: f64) -> String {
 /// The lines that tell what `--timing` measured.
 pub fn timing(timing: &Timing) -> Vec<String> {
     let Some(durations) = quantiles(&timing.duration_ns, duration) else { return Vec::new() };
-    let shares = timing.budget_ns.zip(quantiles(&timing.share, share)).map(|(budget, shares)| {
-        format!("share of the {} budget: {shares}", duration(budget))
-    });
+    let shares = timing
+        .budget_ns
+        .zip(quantiles(&timing.share, share))
+        .map(|(budget, shares)| format!("share of the {} budget: {shares}", duration(budget)));
     let events = format!(
         "{}, {} voluntary and {} involuntary context switches",
         counted(timing.page_faults, "page fault"),

@@ -38,7 +38,8 @@ impl Timeline {
         let used = counts.values().map(Vec::len).max()?;
         let length_ms = run.launches.iter().map(|launch| launch.duration_ms).max()?;
         let buckets = length_ms.div_ceil(bucket_ms).max(used as u64).max(1);
-        let time = |bucket: u64| duration(bucket.saturating_mul(bucket_ms).saturating_mul(1_000_000));
+        let time =
+            |bucket: u64| duration(bucket.saturating_mul(bucket_ms).saturating_mul(1_000_000));
         let mut totals = vec![0; used];
         for series in counts.values() {
             totals.iter_mut().zip(series).for_each(|(total, &count)| add(total, count));
@@ -53,12 +54,20 @@ impl Timeline {
                 let height = LEAST_HEIGHT + room * count as f64 / peak as f64;
                 *top -= height;
                 let title = format!("{count} {kind} at {}", time(bucket));
-                Bar { left: width * bucket as f64, width, top: *top, height, title, over_budget: false }
+                Bar {
+                    left: width * bucket as f64,
+                    width,
+                    top: *top,
+                    height,
+                    title,
+                    over_budget: false,
+                }
             });
             (kind, bars.collect())
         });
         let label = |(at, text)| Label { at, text };
-        let labels = [(0.0, "0".into()), (50.0, time(buckets / 2)), (100.0, time(buckets))].map(label);
+        let labels =
+            [(0.0, "0".into()), (50.0, time(buckets / 2)), (100.0, time(buckets))].map(label);
         let caption = format!("up to {} in {}", counted(peak, "violation"), time(1));
         Some(Self { series: series.collect(), labels: labels.into(), caption })
     }
@@ -75,12 +84,14 @@ impl Histogram {
     pub fn new(timing: &Timing) -> Option<Self> {
         let durations = &timing.duration_ns;
         let log = |nanoseconds: u64| (nanoseconds.max(1) as f64).log10();
-        let (&shortest, &longest) = (durations.buckets.keys().next()?, durations.buckets.keys().last()?);
+        let (&shortest, &longest) =
+            (durations.buckets.keys().next()?, durations.buckets.keys().last()?);
         let budget = timing.budget_ns;
         let first = log(shortest.min(budget.unwrap_or(u64::MAX))).floor();
         let last = (log(longest.max(budget.unwrap_or(0))) + 0.01).ceil();
         let at = |nanoseconds| 100.0 * (log(nanoseconds) - first) / (last - first);
-        let time_at = |percent: f64| 10f64.powf(first + (last - first) * percent / 100.0).round() as u64;
+        let time_at =
+            |percent: f64| 10f64.powf(first + (last - first) * percent / 100.0).round() as u64;
 
         // Over a narrow range the recorded buckets, 75 to a decade, are the limit.
         let bars = BARS.min(25 * (last - first) as usize);
@@ -92,9 +103,11 @@ impl Histogram {
         let peak = *counts.iter().max()?;
         let filled = counts.into_iter().enumerate().filter(|&(_, count)| count > 0);
         let bars = filled.map(|(bar, count)| {
-            let (left, height) = (width * bar as f64, 100.0 * (count as f64).ln_1p() / (peak as f64).ln_1p());
+            let (left, height) =
+                (width * bar as f64, 100.0 * (count as f64).ln_1p() / (peak as f64).ln_1p());
             let (from, to) = (time_at(left), time_at(left + width));
-            let title = format!("{} of {} to {}", counted(count, "call"), duration(from), duration(to));
+            let title =
+                format!("{} of {} to {}", counted(count, "call"), duration(from), duration(to));
             let over_budget = budget.is_some_and(|budget| to.min(durations.worst) > budget);
             Bar { left, width, top: 100.0 - height, height, title, over_budget }
         });
