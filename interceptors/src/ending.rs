@@ -116,6 +116,5 @@ fn print_statistics(runtime: &Runtime) {
             }
         }
     });
-    let suppressed = (!runtime.options.suppressions.is_empty()).then_some(suppressed);
-    reporter::print(&report::statistics(total, unique, suppressed));
+    reporter::print(&report::statistics(&runtime.options, total, unique, suppressed));
 }

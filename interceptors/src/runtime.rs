@@ -190,7 +190,9 @@ impl Runtime {
 
     /// Writes that record anew, with `more_options` after the process's own.
     pub fn announce(&self, more_options: &[u8]) -> Option<EntryId> {
-        let options = [&self.settings.options, more_options].join(&b' ');
+        // The program's own function takes the place of the summary line.
+        let summary: &[u8] = if self.summary_hook.is_some() { b"print_summary=0" } else { b"" };
+        let options = [&self.settings.options, summary, more_options].join(&b' ');
         let record =
             Record::Process(record::Process { options: &options, ..self.settings.record() });
         let id = self.append(&record, std::iter::empty())?.id;

@@ -19,6 +19,7 @@ pub use self::sources::{Excerpt, Sources};
 pub use self::stack::{place, stack};
 pub use self::style::Style;
 use crate::finding::Finding;
+use crate::options::Options;
 use crate::record::Event;
 pub use crate::text::printable;
 
@@ -95,8 +96,11 @@ pub fn reason(finding: &Finding) -> String {
 }
 
 /// What `print_stats_on_exit` prints. LLVM has the last line only if a suppression file is named.
-pub fn statistics(total: u64, unique: u64, suppressed: Option<u64>) -> String {
-    let suppressed = suppressed.map(|count| format!("    Suppression count: {count}\n"));
+pub fn statistics(options: &Options, total: u64, stacks: u64, suppressed: u64) -> String {
+    // As in LLVM, this counts the reports.
+    let unique = if options.suppress_equal_stacks { stacks } else { total };
+    let suppressed = (suppressed > 0 || !options.suppressions.is_empty())
+        .then(|| format!("    Suppression count: {suppressed}\n"));
     format!(
         "RealtimeSanitizer exit stats:\n    Total error count: {total}\n    Unique error count: {unique}\n{}",
         suppressed.unwrap_or_default()

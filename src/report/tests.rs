@@ -147,8 +147,11 @@ fn only_regular_files_give_excerpts() {
 fn statistics_and_log_files_are_llvms() {
     let counts =
         "RealtimeSanitizer exit stats:\n    Total error count: 5\n    Unique error count: 3\n";
-    assert_eq!(statistics(5, 3, None), counts);
-    assert_eq!(statistics(5, 3, Some(0)), format!("{counts}    Suppression count: 0\n"));
+    assert_eq!(statistics(&Options::default(), 5, 3, 0), counts);
+    assert_eq!(
+        statistics(&Options::default(), 5, 3, 2),
+        format!("{counts}    Suppression count: 2\n")
+    );
     let log = |path| Log::new(Some(Path::new(path)), 9);
     assert_eq!((log("stdout"), log("stderr")), (Log::Stdout, Log::Stderr));
     assert_eq!(log("/a/b.log"), Log::File("/a/b.log.9".into()));

@@ -60,7 +60,7 @@ CALLBACK(disables) {
 
 [[gnu::noinline]] void prints_stack() { __sanitizer_print_stack_trace(), after = 1; }
 CALLBACK(prints_stack_in_context) { prints_stack(), after = 1; }
-void sets_death_callback() { __sanitizer_set_death_callback([] { fputs("program: dying\n", stderr); }); }
+void sets_death_callback() { __sanitizer_set_death_callback([] { usleep(100000), fputs("program: dying\n", stderr); }); }
 void sets_report_path() { __sanitizer_set_report_path("log"); }
 void reports_to_stdout() { __sanitizer_set_report_path("stdout"); }
 void prints_summary() { __sanitizer_report_error_summary("SUMMARY: of the program's own"); }

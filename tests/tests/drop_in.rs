@@ -202,7 +202,7 @@ fn suppressions_match_the_same() {
         ("call-stack-contains:^grow", 4),
         ("call-stack-contains:synth::rest", 3),
         ("call-stack-contains:blocks_*_allocates", 2),
-        ("call-stack-contains:^malloc$", 2),
+        ("call-stack-contains:malloc", 2),
         ("call-stack-contains:^main$", 0),
         ("call-stack-contains:*", 0),
     ] {

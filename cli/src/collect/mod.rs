@@ -58,12 +58,12 @@ struct Shared {
 
 impl Collector {
     /// Checks all settings, so call it before the program starts. The calling thread must outlive
-    /// the collector. `on_halt` is called once the report that halts a process is out.
+    /// the collector. `on_halt` gets the id of a process once the report that halts it is out.
     pub fn start(
         flags: &str,
         command: &[OsString],
         arguments: output::Arguments,
-        on_halt: impl Fn() + Send + Sync + 'static,
+        on_halt: impl Fn(u32) + Send + Sync + 'static,
     ) -> Result<Self> {
         let processes = Processes::new(flags, command.first().map(OsString::as_os_str))?;
         let options = processes.own().options.clone();

@@ -27,7 +27,7 @@ type Live = &'static [AtomicU64; Violation::COUNTERS];
 pub struct Violations {
     clock: Clock,
     quiet: bool,
-    on_halt: Arc<dyn Fn() + Send + Sync>,
+    on_halt: Arc<dyn Fn(u32) + Send + Sync>,
     stacks: IndexMap<Stack, Tally>,
     reported: Vec<Reported>,
     suppressed: Vec<Suppressed>,
@@ -68,7 +68,7 @@ struct Repeats {
 }
 
 impl Violations {
-    pub fn new(clock: Clock, quiet: bool, on_halt: impl Fn() + Send + Sync + 'static) -> Self {
+    pub fn new(clock: Clock, quiet: bool, on_halt: impl Fn(u32) + Send + Sync + 'static) -> Self {
         Self {
             clock,
             quiet,
@@ -132,7 +132,7 @@ impl Violations {
                 printer.report(&finding, &options, 1);
             }
             settle(Verdict::Reported);
-            on_halt.inspect(|halt| halt());
+            on_halt.inspect(|halt| halt(finding.pid));
         });
     }
 
@@ -206,9 +206,8 @@ impl Violations {
             }
         }
         for (pid, (options, [all, unique, suppressed])) in totals {
-            let suppressed = (!options.suppressions.is_empty()).then_some(suppressed);
             let log = Log::new(options.log_path.as_deref(), pid);
-            console.print(log, statistics(all, unique, suppressed));
+            console.print(log, statistics(options, all, unique, suppressed));
         }
     }
 

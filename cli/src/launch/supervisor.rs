@@ -4,8 +4,7 @@
 //! without us. We pass on only what was sent to us alone.
 
 use std::ffi::c_int;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, SIGTSTP};
@@ -18,18 +17,26 @@ use crate::run::Ending;
 
 /// From `SIGTERM` to `SIGKILL`.
 const GRACE: Duration = Duration::from_secs(2);
+/// For a halting process to run its death callback, and to dump core if it aborts.
+const LAST_WORDS: Duration = Duration::from_secs(30);
 /// After Ctrl-C a wrapper script dies at once, while the program behind it is still closing down.
 const LINGER: Duration = Duration::from_secs(1);
 /// `SIGKILL` is repeated for processes that were being started. Some cannot be killed at all.
 const KILL_ROUNDS: u32 = 20;
 const KILL_ROUND: Duration = Duration::from_millis(100);
 
-static HALTED: AtomicBool = AtomicBool::new(false);
+/// The first process that halted at a violation.
+static HALTED: OnceLock<u32> = OnceLock::new();
 
 /// Makes the supervisor end the whole command. Any thread may call this.
-pub fn halt() {
-    HALTED.store(true, SeqCst);
+pub fn halt(process: u32) {
+    let _ = HALTED.set(process);
     signals::send(process::getpid().as_raw_pid(), SIGCHLD);
+}
+
+/// It ends by itself, in the way that its options ask for.
+fn is_halting(member: &Member) -> bool {
+    HALTED.get() == Some(&member.pid.as_raw_pid().cast_unsigned())
 }
 
 pub struct Supervisor {
@@ -51,12 +58,12 @@ impl Supervisor {
     /// How the program ended, and the processes that it left running.
     pub fn supervise(mut self, duration: Option<Duration>) -> (Ending, Vec<Member>) {
         let deadline = duration.and_then(|duration| Instant::now().checked_add(duration));
-        self.wait(deadline, |it| it.status.is_some() || HALTED.load(SeqCst));
+        self.wait(deadline, |it| it.status.is_some() || HALTED.get().is_some());
         if let Some(sentry) = self.sentry.take() {
             sentry.dismiss();
         }
         // A launcher may leave the real program behind, which then gets the rest of the time.
-        let over = |it: &Self| HALTED.load(SeqCst) || it.family.is_empty();
+        let over = |it: &Self| HALTED.get().is_some() || it.family.is_empty();
         if deadline.is_some() {
             self.wait(deadline, |it| over(it) || it.received.meets(Set::REQUESTS_TO_END));
         }
@@ -65,7 +72,7 @@ impl Supervisor {
         }
 
         let ended_by_itself = self.status.is_some();
-        if deadline.is_some() || HALTED.load(SeqCst) {
+        if deadline.is_some() || HALTED.get().is_some() {
             self.end_family();
         }
         (self.ending(ended_by_itself), self.family.members())
@@ -81,7 +88,7 @@ impl Supervisor {
             (_, Some(status)) if by_itself => Ending::Exited(status),
             (Some(SIGTERM | SIGKILL) | None, _) => Ending::Stopped,
             // As `abort_on_error` asks.
-            (Some(signal), _) if HALTED.load(SeqCst) => Ending::Signaled(signal),
+            (Some(signal), _) if HALTED.get().is_some() => Ending::Signaled(signal),
             (Some(signal), _) => {
                 crate::say(format_args!(
                     "the program died of signal {signal} while it closed down"
@@ -95,13 +102,17 @@ impl Supervisor {
     fn end_family(&mut self) {
         let rounds = (0..KILL_ROUNDS).map(|_| (SIGKILL, KILL_ROUND));
         for (signal, patience) in [(SIGTERM, GRACE)].into_iter().chain(rounds) {
-            for member in self.family.members() {
+            let is_spared = |member: &Member| signal == SIGTERM && is_halting(member);
+            for member in self.family.members().iter().filter(|member| !is_spared(member)) {
                 signals::send(member.pid.as_raw_pid(), signal);
                 if member.stopped {
                     signals::send(member.pid.as_raw_pid(), SIGCONT);
                 }
             }
             self.wait(Some(Instant::now() + patience), |it| it.family.is_empty());
+            self.wait(Some(Instant::now() + LAST_WORDS), |it| {
+                !it.family.members().iter().any(is_spared)
+            });
             if self.family.is_empty() {
                 return;
             }
