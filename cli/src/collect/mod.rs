@@ -83,6 +83,7 @@ impl Collector {
             collect(shared, intake, StatusLine::new(quiet))
         };
         let builder = thread::Builder::new().name("rtsan-collect".into()).stack_size(STACK_BYTES);
+        crate::launch::block_signals();
         let thread = builder.spawn(work).context("cannot start a thread")?;
         let command = command.iter().map(|word| word.to_string_lossy().into()).collect();
         Ok(Self { shared, path, thread, command, options, outputs })

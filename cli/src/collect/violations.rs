@@ -131,8 +131,8 @@ impl Violations {
             if is_wanted && is_due {
                 printer.report(&finding, &options, 1);
             }
+            on_halt.inspect(|halt| halt(pid));
             settle(Verdict::Reported);
-            on_halt.inspect(|halt| halt(finding.pid));
         });
     }
 

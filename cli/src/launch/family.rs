@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 
+use anyhow::{Result, ensure};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, WaitId, WaitIdOptions};
 
@@ -34,11 +35,14 @@ pub struct Family {
 
 impl Family {
     /// Call this before starting any process.
-    pub fn found() -> Self {
+    pub fn found() -> Result<Self> {
+        // The ids in another PID namespace's /proc are those of other processes.
+        let ours = fs::read_link("/proc/self").is_ok_and(|it| it == process::getpid().to_string());
+        ensure!(ours, "/proc is not mounted, or is that of another PID namespace");
         // Orphans then come to us, not to init. An emulator may lack this.
         let _ = process::set_child_subreaper(Some(process::getpid()));
         let everyone = Self { strangers: Vec::new() };
-        Self { strangers: everyone.members().iter().map(|member| member.pid).collect() }
+        Ok(Self { strangers: everyone.members().iter().map(|member| member.pid).collect() })
     }
 
     /// Parents come before their children.

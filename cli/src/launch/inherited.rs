@@ -18,7 +18,7 @@ pub struct Inherited {
 
 #[derive(Clone, Copy)]
 pub struct SignalState {
-    pub mask: Set,
+    mask: Set,
     /// Those that we or glibc change.
     actions: [(c_int, Action); 5],
 }

@@ -24,7 +24,6 @@ use rustix::process::Pid;
 use self::family::{Family, Member};
 pub use self::inherited::Inherited;
 use self::sentry::Sentry;
-use self::signals::Set;
 use self::store::store;
 use self::supervisor::Supervisor;
 use crate::arguments::Arguments;
@@ -44,16 +43,12 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     refuse_if_uncheckable(&command[0])?;
     let library = store(&SHARED_LIBRARY)?;
 
-    // Before any thread starts, so that each has the same mask.
-    Set::ALL.mask(libc::SIG_BLOCK);
-    let family = Family::found();
+    let family = Family::found()?;
     // SAFETY: the collector's thread, our first, is yet to start.
     let sentry = unsafe { Sentry::post(inherited) }.context("cannot start a process")?;
     let started =
         Collector::start(&arguments.flags.0, &command, arguments.output, supervisor::halt)
             .and_then(|collector| {
-                // A signal that came meanwhile would have ended the program, so it ends us.
-                inherited.signals.mask.mask(libc::SIG_SETMASK).mask(libc::SIG_SETMASK);
                 Ok((
                     spawn(&command, &library.path, collector.channel_path(), inherited)?,
                     collector,
@@ -85,6 +80,12 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
         signals::die_of(signal);
     }
     Ok(status)
+}
+
+/// Call this just before our first thread starts, so that all have this mask. Until then a signal
+/// ends us, even while a setting's file keeps us waiting.
+pub fn block_signals() {
+    signals::Set::ALL.mask(libc::SIG_BLOCK);
 }
 
 fn refuse_if_uncheckable(name: &OsStr) -> Result<()> {

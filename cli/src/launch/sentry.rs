@@ -40,8 +40,12 @@ impl Sentry {
         let (line, far_end) = UnixStream::pair()?;
         line.set_read_timeout(Some(TICK))?;
         let parent = process::getpid();
+        let mask = Set::ALL.mask(libc::SIG_BLOCK);
         // SAFETY: with no other thread, the child may do anything.
         let pid = unsafe { libc::fork() };
+        if pid != 0 {
+            mask.mask(libc::SIG_SETMASK);
+        }
         if pid < 0 {
             return Err(io::Error::last_os_error());
         }

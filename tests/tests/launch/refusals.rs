@@ -152,3 +152,15 @@ fn privileges_are_refused_only_if_they_change_something() {
         setpriv --reuid=65534 ./rtsan-run ./capable";
     shell(&scratch, script).finish().assert_status(125).assert_stderr_has("file capabilities");
 }
+
+#[test]
+fn a_pid_namespace_needs_its_own_proc() {
+    let scratch = Scratch::new();
+    subject(&scratch);
+    let run = |flag| {
+        let script = format!(r#"unshare --map-root-user --pid --fork {flag} "$RUN" ./subject"#);
+        shell(&scratch, &script).finish()
+    };
+    run("--mount-proc").assert_status(43).assert_reported(["malloc"]);
+    run("").assert_status(125).assert_stderr_has("another PID namespace");
+}

@@ -127,3 +127,14 @@ fn a_stuck_stderr_does_not_make_us_deaf() {
     running.signal(Signal::TERM);
     running.finish().assert_status(143);
 }
+
+#[test]
+fn a_signal_ends_us_while_a_setting_keeps_us_waiting() {
+    let scratch = Scratch::new();
+    let script = r#"mkfifo rules; (echo opened; sleep 1000) 3>rules &
+        exec "$RUN" --suppressions rules true"#;
+    let mut running = shell(&scratch, script).spawn();
+    running.wait_for_output("opened");
+    running.signal(Signal::TERM);
+    running.finish().assert_status(143);
+}
