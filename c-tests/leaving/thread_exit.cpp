@@ -1,5 +1,4 @@
 // A context ends with its thread: neither the thread's teardown nor the next thread is in it.
-// Exactly: pthread_exit
 #include <pthread.h>
 #include <string>
 #include <unistd.h>
@@ -13,7 +12,6 @@ static void *exits(void *) {
   pthread_exit(nullptr);
 }
 static void *returns(void *) {
-  name.assign(100, 'x');
   __rtsan_realtime_enter();
   asm volatile("");
   return nullptr;

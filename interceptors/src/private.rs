@@ -23,10 +23,9 @@ pub fn privately<R>(work: impl FnOnce() -> R) -> R {
 #[inline(never)]
 fn shielded(work: &mut dyn FnMut()) {
     let local = arch::local();
-    let mut cancellation = 0;
-    pthread_setcancelstate(CANCEL_DISABLE, &mut cancellation);
     untrapped(|| {
-        let signals = mask::replace(u64::MAX);
+        let (signals, mut cancellation) = (mask::replace(u64::MAX), 0);
+        pthread_setcancelstate(CANCEL_DISABLE, &mut cancellation);
         local.private.set(true);
         local.gates.set(0);
         let mut keeping_errno = || {
@@ -42,9 +41,9 @@ fn shielded(work: &mut dyn FnMut()) {
             None => WideRegisters::preserve(&mut keeping_errno),
         }
         local.private.set(false);
+        pthread_setcancelstate(cancellation, &mut 0);
         mask::replace(signals);
     });
-    pthread_setcancelstate(cancellation, &mut 0);
 }
 
 /// Runs `work` on the stack that ends at `top`.

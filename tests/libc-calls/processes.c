@@ -56,6 +56,8 @@ static void program_calls(void) {
   ROW(abort) VOID();
   ROW(_exit) VOID(0);
   ROW(_Exit) VOID(0);
+  ROW(pthread_exit) VOID(0);
+  ROW(thrd_exit) VOID(0);
 
   ROW(kill) CALL(self, 0);
   ROW(killpg) { setpgid(0, 0); CALL(self, 0); }
