@@ -63,21 +63,30 @@ pub fn suppressions(runtime: &Runtime) -> &'static Suppressions {
 
 /// The verdict on a violation that just occurred. It may be pending, unless we `wait`.
 #[inline]
-pub fn settle(runtime: &Runtime, known: &Known, wait: bool, captured: bool) -> Verdict {
+pub fn settle(
+    runtime: &Runtime,
+    known: &Known,
+    wait: bool,
+    captured: bool,
+    is_first: bool,
+) -> Verdict {
+    let is_due = !captured && (is_first || !runtime.options.suppress_equal_stacks);
     let verdict = known.verdict();
     let is_ours_to_do = match (verdict, runtime.reader()) {
         (Verdict::Suppressed, _) => false,
-        (Verdict::Pending, Some(_)) => wait || runtime.summary_hook.is_some(),
+        // The program gets its summary however quickly `rtsan-run` gave the verdict.
+        (_, Some(_)) if is_due && runtime.summary_hook.is_some() => true,
+        (Verdict::Pending, Some(_)) => wait,
         (Verdict::Pending, None) => true,
         (Verdict::Reported, reader) => {
             reader.is_none() && !captured && !runtime.options.suppress_equal_stacks
         }
     };
-    if is_ours_to_do { privately(|| decide(runtime, known, captured)) } else { verdict }
+    if is_ours_to_do { privately(|| decide(runtime, known, captured, is_due)) } else { verdict }
 }
 
 #[cold]
-fn decide(runtime: &Runtime, known: &Known, captured: bool) -> Verdict {
+fn decide(runtime: &Runtime, known: &Known, captured: bool, is_due: bool) -> Verdict {
     std::sync::atomic::fence(SeqCst);
     runtime.reader().inspect(|channel| channel.wake_reader());
     while runtime.reader().is_some() && known.verdict() == Verdict::Pending {
@@ -85,7 +94,9 @@ fn decide(runtime: &Runtime, known: &Known, captured: bool) -> Verdict {
     }
     let summary_hook = runtime.summary_hook.filter(|_| runtime.options.print_summary && !captured);
     let summary = match runtime.reader() {
-        Some(_) if summary_hook.is_none() || known.verdict() != Verdict::Reported => None,
+        Some(_) if !is_due || summary_hook.is_none() || known.verdict() != Verdict::Reported => {
+            None
+        }
         Some(_) => with_reporter(|reporter| reporter.render(runtime, known.id, false))
             .map(|report| report.summary),
         None => with_reporter(|reporter| reporter.judge(runtime, known, captured)),

@@ -83,7 +83,7 @@ pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Sc
         return ending::drop_violation(runtime, cause);
     };
 
-    known.counters[Violation::COUNT].fetch_add(1, Relaxed);
+    let is_first = known.counters[Violation::COUNT].fetch_add(1, Relaxed) == 0;
     let call = scope.map_or(0, |scope| scope.call);
     if known.counters[Violation::LAST_CALL].load(Relaxed) != call {
         known.counters[Violation::LAST_CALL].store(call, Relaxed);
@@ -92,7 +92,8 @@ pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Sc
     runtime.channel().ring();
 
     let halts = runtime.halts && cause.event != Event::Unbalanced;
-    if reporter::settle(runtime, known, captured || halts, captured) != Verdict::Reported {
+    if reporter::settle(runtime, known, captured || halts, captured, is_first) != Verdict::Reported
+    {
         return;
     }
     if captured {
