@@ -27,7 +27,11 @@ static bool drop_event(const clap_output_events_t *list, const clap_event_header
 static void start(const char *path) {
   static const clap_host_t host = {CLAP_VERSION_INIT, NULL, "host", "", "", "1", no_extension, ignore, ignore, ignore};
   library = load(path, RTLD_NOW);
+#ifdef LINKED
+  entry = &clap_entry;
+#else
   entry = dlsym(library, "clap_entry");
+#endif
   CHECK(clap_version_is_compatible(entry->clap_version) && entry->init(path));
   CHECK(!entry->get_factory("unknown"));
   const clap_plugin_factory_t *factory = entry->get_factory(CLAP_PLUGIN_FACTORY_ID);

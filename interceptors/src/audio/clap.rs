@@ -34,17 +34,25 @@ struct Entry {
 
 const _: () = assert!(size_of::<Entry>() == size_of::<clap_plugin_entry>());
 
-/// A C++ plugin may fill in its entry in a constructor, after this, so the stand-in looks each
-/// function up when it is called.
+/// Wraps a constant entry in place, which also serves a host that links it and so has a copy. A C++
+/// plugin may instead fill its entry in later, in a constructor: that one gets a stand-in, which
+/// looks each function up when it is called.
 unsafe fn entry(_: &'static Module, address: usize) -> usize {
-    // SAFETY: the symbol is an entry, and mapped. A constructor's work still reads as zeros.
-    let version = match unsafe { (*(address as *const clap_plugin_entry)).clap_version } {
+    let real = |address| address as *const clap_plugin_entry;
+    // SAFETY: the symbol is an entry, and is relocated. A constructor's work still reads as zeros.
+    let (version, slot) = unsafe {
+        ((*real(address)).clap_version, Slot::at(&raw const (*real(address)).get_factory))
+    };
+    let version = match version {
         clap_version { major: 0, minor: 0, revision: 0 } => CLAP_VERSION,
         // Drafts had other layouts.
         clap_version { major: 0, .. } => return address,
         version => version,
     };
-    let real = |address| address as *const clap_plugin_entry;
+    if slot.get().is_some() {
+        slot.wrap(get_factory);
+        return address;
+    }
     // SAFETY: the host only calls these while the library, and so its entry, is loaded.
     let stand_in = || unsafe {
         Some(Entry {

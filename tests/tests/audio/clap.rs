@@ -26,3 +26,11 @@ fn only_real_time_rendering_is_checked() {
         run(steps).assert_blames(&[[FIRST, "CLAP", "My Plugin", "my.clap"]]);
     }
 }
+
+#[test]
+fn a_linked_plugin_is_found() {
+    let (scratch, plugin) = (Scratch::new(), "/usr/lib/clap/ZamVerb.clap");
+    let host = compile(&scratch, "clap_host.c").flags(["-DLINKED"]).link([plugin]);
+    let outcome = checked(host.executable("host")).args([plugin, "move"]).finish();
+    outcome.assert_among_blames(["malloc", "CLAP", "ZamVerb", "ZamVerb.clap"]);
+}

@@ -73,7 +73,7 @@ fn pure_data_takes_a_lock() {
     let flags =
         ["-nogui", "-noprefs", "-nrt", "-nomidi", "-jack", "-r", "48000", "-send", "pd dsp 1"];
     let mut pd = server.client(checked("pd")).args(flags).spawn();
-    pd.wait_for_output("SUMMARY");
+    pd.wait_for_output("`pthread_mutex_lock`");
     interrupt(pd).assert_among_blames(["pthread_mutex_lock", "JACK", "pure_data", "puredata"]);
 }
 
@@ -92,18 +92,18 @@ with client: called.acquire()";
 #[test]
 fn a_host_and_its_plugin_are_each_blamed_for_their_own() {
     let server = Server::jack();
-    let run = |uri| {
+    let run = |uri, call| {
         let mut jalv = server.client(checked("jalv")).args(["-i", "-n", "host", uri]).spawn();
-        jalv.wait_for_output("SUMMARY");
+        jalv.wait_for_output(call);
         interrupt(jalv)
     };
     let dither = "http://drobilla.net/plugins/mda/Dither";
-    let outcome = run(dither);
+    let outcome = run(dither, "`rand`");
     outcome.assert_among_blames(["rand", "LV2", dither, "Dither.so"]);
     let right = |[call, api, ..]: [&str; 4]| (call == "rand") == (api == "LV2");
     outcome.assert(outcome.blames().into_iter().all(right), "only `rand` to be the plugin's");
 
-    let outcome = run("urn:zamaudio:ZamComp");
+    let outcome = run("urn:zamaudio:ZamComp", "`calloc`");
     let hosts = |blame: [&str; 4]| blame[1..] == ["JACK", "host", "jalv"];
     outcome.assert(outcome.blames().into_iter().all(hosts), "only jalv to be blamed");
 }

@@ -1,5 +1,6 @@
 //! Private audio servers that need no sound card.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -8,14 +9,19 @@ use rustix::process::Signal;
 
 use crate::support::{file_name, isolated};
 
+/// JACK allows only eight servers on a machine, so the tests take turns.
+static JACK: Mutex<()> = Mutex::new(());
+
 pub struct Server {
     processes: Vec<Running>,
     home: Scratch,
+    _turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl Server {
     pub fn jack() -> Self {
-        let mut server = Self { processes: Vec::new(), home: Scratch::new() };
+        let turn = JACK.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut server = Self { processes: Vec::new(), home: Scratch::new(), _turn: Some(turn) };
         let jackd = Run::tool("jackd").args(["--no-realtime", "-n", file_name(server.home.path())]);
         server.start(jackd.args(["-d", "dummy", "-r", "48000", "-p", "256"]));
         server.wait_until("jack_lsp | grep -q system:playback");
@@ -23,7 +29,7 @@ impl Server {
     }
 
     pub fn pipewire() -> Self {
-        let mut server = Self { processes: Vec::new(), home: Scratch::new() };
+        let mut server = Self { processes: Vec::new(), home: Scratch::new(), _turn: None };
         server.start(Run::tool("pipewire").arg("-c").arg(fixture("audio/pipewire-null.conf")));
         server.wait_until("test -S \"$XDG_RUNTIME_DIR/pipewire-0\"");
         server.start(Run::tool("wireplumber").args(["-c", "policy.conf"]));
