@@ -8,12 +8,13 @@ use rtsan_core::record::Event;
 
 use crate::arch::{self, Registers};
 use crate::context::{self, Block, Context};
+use crate::realtime::threads;
 use crate::scope::{Role, Scope};
 use crate::table::Symbol;
 use crate::thread::{self, Thread};
 use crate::unwind::Start;
 use crate::violation::{self, Cause};
-use crate::{arena, thunk};
+use crate::{arena, thunk, timing};
 
 /// An intercepted function.
 #[derive(Clone, Copy)]
@@ -44,6 +45,21 @@ pub enum Class {
 }
 
 impl Site {
+    /// A function that every thread takes the slow path to, but that is not reported.
+    pub fn watching(name: &'static str, target: usize) -> Self {
+        let class = Class::Watched;
+        Self {
+            target,
+            address: target,
+            name,
+            class,
+            hook: None,
+            tail: false,
+            gated: false,
+            context: None,
+        }
+    }
+
     /// A stub for a function that is not in one of the table's slots.
     pub fn into_stub(self) -> Option<usize> {
         let entry = if self.gated { &arch::__rtsan_gated_entry } else { &arch::__rtsan_slow_entry };
@@ -124,8 +140,13 @@ pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
         replacement: None,
         leaves_our_code: false,
     };
+    let for_threads = threads::are_checked().then(|| threads::before_hook(&mut call));
     let checked = thread::untrapped(|| {
+        call.thread.inspect(|thread| timing::arrived(thread, call.registers.caller().sp, false));
         site.hook.inspect(|hook| hook(&mut call));
+        if let Some(meaning) = for_threads {
+            threads::after_hook(&mut call, meaning);
+        }
         local.is_checking() && judge(&call)
     });
     if let Some(thread) = call.thread.filter(|_| call.leaves_our_code) {

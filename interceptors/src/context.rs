@@ -1,7 +1,7 @@
 //! Contexts: the code that must not block, and opening and closing them on a thread.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rtsan_core::channel::EntryId;
 use rtsan_core::hash::{mix, mix_bytes};
@@ -12,7 +12,7 @@ use crate::private::privately;
 use crate::scope::{Role, Scope};
 use crate::thread::{self, Thread};
 use crate::unwind::{Frame, Start};
-use crate::{arch, arena, modules, runtime};
+use crate::{arch, arena, modules, runtime, timing};
 
 pub struct Context {
     counters: &'static [AtomicU64; record::Context::COUNTERS],
@@ -21,6 +21,10 @@ pub struct Context {
     /// The same for a plugin that is loaded again.
     pub identity: u64,
     warmup: u64,
+    /// Empty unless durations are kept.
+    pub histograms: &'static [AtomicU64],
+    /// An address in its function, where that was last loaded.
+    code: AtomicUsize,
 }
 
 /// How much audio one call of a callback makes, which is how long it may take.
@@ -46,7 +50,14 @@ impl Block {
 static CONTEXTS: Index<Context> = Index::new();
 static SPARE_COUNTERS: [AtomicU64; record::Context::COUNTERS] = [const { AtomicU64::new(0) }; _];
 /// Stands in when memory runs out: its violations are still reported, without a name.
-static NAMELESS: Context = Context { counters: &SPARE_COUNTERS, id: None, identity: 0, warmup: 0 };
+static NAMELESS: Context = Context {
+    counters: &SPARE_COUNTERS,
+    id: None,
+    identity: 0,
+    warmup: 0,
+    histograms: &[],
+    code: AtomicUsize::new(0),
+};
 
 impl Context {
     /// The context of a callback at `code`. If `name` is empty, the function's own is used.
@@ -78,23 +89,30 @@ impl Context {
         })
     }
 
-    fn intern(api: &'static str, name: &[u8], code: usize) -> Option<&'static Self> {
+    fn intern(api: &'static str, name: &[u8], address: usize) -> Option<&'static Self> {
         let runtime = runtime::start()?;
-        let (code, place) = modules::locate(code);
+        let (code, place) = modules::locate(address);
         let identity = mix_bytes(mix_bytes(place, api.as_bytes()), name);
         if let Some(known) = CONTEXTS.get(identity) {
+            known.code.store(address, Relaxed);
             return Some(known);
         }
         runtime.process_entry();
         let record = Record::Context(record::Context { api, name, code });
-        let entry = runtime.append(&record, std::iter::repeat_n(0, record::Context::COUNTERS));
-        let counters =
-            entry.and_then(|entry| entry.counters.first_chunk()).unwrap_or(&SPARE_COUNTERS);
+        let more =
+            usize::from(timing::keeps_histograms(&runtime.options)) * rtsan_core::timing::COUNTERS;
+        let entry =
+            runtime.append(&record, std::iter::repeat_n(0, record::Context::COUNTERS + more));
+        let (counters, histograms) = entry
+            .and_then(|entry| entry.counters.split_first_chunk())
+            .unwrap_or((&SPARE_COUNTERS, &[]));
         let context = Self {
             counters,
             id: entry.map(|entry| entry.id),
             identity,
             warmup: runtime.options.warmup,
+            histograms,
+            code: address.into(),
         };
         Some(CONTEXTS.insert(identity, arena::keep(context)?))
     }
@@ -144,14 +162,37 @@ impl Context {
 
     /// Counts a call of this context, and opens `scope` for it.
     #[inline(always)]
-    pub fn begin(&'static self, thread: &Thread, mut scope: Scope, _block: impl FnOnce() -> Block) {
-        match thread.fuel.get().checked_sub(1) {
-            Some(fuel) => thread.fuel.set(fuel),
-            None => thread.prepare(),
-        }
+    pub fn begin(&'static self, thread: &Thread, scope: Scope, block: impl FnOnce() -> Block) {
+        let Some(fuel) = thread.fuel.get().checked_sub(1) else {
+            return self.begin_slowly(thread, scope, block);
+        };
+        thread.fuel.set(fuel);
+        thread.scopes.push(self.counted(thread, scope));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_slowly(&'static self, thread: &Thread, scope: Scope, block: impl FnOnce() -> Block) {
+        thread::untrapped(|| {
+            thread.burn_fuel();
+            let below = thread.scopes.depth();
+            thread.scopes.push(self.counted(thread, scope));
+            if timing::is_on() && thread.scopes.depth() > below {
+                timing::start(thread, below + 1, block);
+            }
+        });
+    }
+
+    /// `scope`, as the next call of this context.
+    #[inline(always)]
+    pub fn counted(&'static self, thread: &Thread, mut scope: Scope) -> Scope {
         scope.call = self.count_call(thread.id.get().into());
         scope.context = (scope.call > self.warmup).then_some(self);
-        thread.scopes.push(scope);
+        scope
+    }
+
+    pub fn code(&self) -> usize {
+        self.code.load(Relaxed)
     }
 
     /// Most contexts run on one thread, which can count without an atomic instruction.

@@ -78,6 +78,7 @@ static AT_UNLOAD: extern "C" fn() = {
         runtime::get().inspect(|runtime| runtime.tell_unmatched());
         if runtime::get().is_some_and(|runtime| {
             runtime.options.print_stats_on_exit
+                || runtime.options.timing
                 || runtime.options.exitcode.is_some()
                 || FAILED.load(Relaxed)
         }) {
@@ -100,6 +101,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
 }
 
 fn print_statistics(runtime: &Runtime) {
+    crate::timing::print_summary(runtime);
     if !runtime.options.print_stats_on_exit || runtime.reader().is_some() {
         return;
     }

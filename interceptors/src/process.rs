@@ -78,6 +78,24 @@ pub fn thread_id() -> u32 {
     rustix::thread::gettid().as_raw_pid().cast_unsigned()
 }
 
+/// The kernel keeps 15 bytes of it.
+pub struct ThreadName([u8; 16]);
+
+impl ThreadName {
+    pub fn current() -> Self {
+        let mut name = [0; 16];
+        // SAFETY: the buffer has the size that the call fills.
+        let _ = unsafe {
+            syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr())
+        };
+        Self(name)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+}
+
 /// Ends the process at once.
 pub fn exit(status: i32) -> ! {
     loop {

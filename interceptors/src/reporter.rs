@@ -4,9 +4,9 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::atomic::Ordering::{Release, SeqCst};
 
 use rtsan_core::channel::EntryId;
-use rtsan_core::finding::Finding;
+use rtsan_core::finding::{self, Finding};
 use rtsan_core::options::quote;
-use rtsan_core::record::{Location, MAX_FRAMES, Record, Verdict, Violation};
+use rtsan_core::record::{self, Location, MAX_FRAMES, Record, Verdict, Violation};
 use rtsan_core::report::{self, Log, Renderer, Report, Style};
 use rtsan_core::resolve::Resolver;
 use rtsan_core::suppressions::Suppressions;
@@ -157,6 +157,11 @@ pub fn describe(id: EntryId) -> Option<String> {
     let runtime = runtime::get()?;
     with_reporter(|reporter| reporter.render(runtime, id, false))
         .map(|Report { body, summary }| format!("{body}{summary}\n"))
+}
+
+/// A context with its function and file. Must run privately.
+pub fn name_context(runtime: &Runtime, context: &record::Context<'_>) -> finding::Context {
+    with_reporter(|reporter| reporter.resolver.context(runtime.channel(), context))
 }
 
 pub fn print_stack(thread: &Thread, start: Start) {

@@ -14,8 +14,11 @@ use rtsan_core::record::{self, Notice, Record, Topic};
 use rtsan_core::status;
 
 use crate::private::privately;
+use crate::realtime::threads;
 use crate::sync::Lock;
-use crate::{copies, ending, environment, modules, overrides, process, reporter, stderr, thread};
+use crate::{
+    copies, ending, environment, modules, overrides, process, reporter, stderr, thread, timing,
+};
 
 pub struct Runtime {
     pub options: Options,
@@ -59,6 +62,7 @@ static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 #[ctor::ctor(unsafe)]
 fn at_load() {
     crate::api::library_loaded();
+    threads::start_up();
 }
 
 #[inline]
@@ -83,6 +87,8 @@ fn start_once() -> Option<&'static Runtime> {
         thread::watch_exits();
         stderr::remember();
         let runtime = RUNTIME.get_or_init(Runtime::new);
+        timing::configure(&runtime.options);
+        threads::configure(&runtime.options);
         if runtime.shared.is_none() {
             reporter::suppressions(runtime);
         }

@@ -13,6 +13,10 @@ include!(concat!(env!("OUT_DIR"), "/rows.rs"));
 /// The real functions. A stub whose slot is still zero takes the slow path, which fills it.
 pub static SLOTS: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 
+/// Where the real function is kept instead, for a stub that must always take the slow path.
+static DIVERTED: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
+const UNRESOLVED: usize = 1;
+
 struct Row {
     name: Word,
     version: Word,
@@ -68,11 +72,21 @@ impl Symbol {
         Some(SLOTS[self.0].load(Relaxed)).filter(|&real| real != 0).or_else(|| self.resolve())
     }
 
+    /// Has the stub take the slow path from now on, on every thread.
+    pub fn divert(self) {
+        DIVERTED[self.0].store(SLOTS[self.0].swap(0, Relaxed).max(UNRESOLVED), Relaxed);
+    }
+
     #[cold]
     fn resolve(self) -> Option<usize> {
+        let (slot, empty) = match DIVERTED[self.0].load(Relaxed) {
+            0 => (&SLOTS[self.0], 0),
+            UNRESOLVED => (&DIVERTED[self.0], UNRESOLVED),
+            real => return Some(real),
+        };
         let real = modules::next_definition(self.name(), self.version())?;
         // The first answer stands: by now we may have pointed the definition at this very stub.
-        Some(SLOTS[self.0].compare_exchange(0, real, Relaxed, Relaxed).err().unwrap_or(real))
+        Some(slot.compare_exchange(empty, real, Relaxed, Relaxed).err().unwrap_or(real))
     }
 
     #[inline]

@@ -11,9 +11,10 @@ use crate::call::Return;
 use crate::capture::Capture;
 use crate::context::Context;
 use crate::private::privately;
+use crate::realtime::threads;
 use crate::scope::{Scope, Scopes};
 use crate::unwind::ReadablePages;
-use crate::{arch, arena, process, runtime, trap};
+use crate::{arch, arena, process, runtime, timing, trap};
 
 /// Tiny, since a plugin that links us must find room for it in the loader's static reserve.
 /// All zeros is its first state.
@@ -29,6 +30,7 @@ pub struct Local {
     pub thunk_data: Cell<usize>,
     /// What the last `exec` of this thread or of its `vfork` child had to allocate.
     pub exec_memory: Cell<Option<Box<crate::hooks::exec::Memory>>>,
+    pub whole: threads::Local,
 }
 
 /// The byte that the stubs test.
@@ -60,6 +62,8 @@ pub struct Thread {
     pub recent_contexts: [Cell<Option<(usize, &'static Context)>>; 32],
     pub returns: [Return; 32],
     pub trap: trap::ThreadState,
+    pub timing: timing::ThreadState,
+    pub whole: threads::ThreadState,
     pub readable: ReadablePages,
     pub capture: Cell<*mut Capture>,
 }
@@ -135,6 +139,8 @@ fn grow_pool() -> Option<&'static Pooled> {
 /// Ends whatever scopes the exiting thread still has.
 unsafe extern "C" fn detach(pooled: *mut c_void) {
     let local = arch::local();
+    local.whole.detach();
+    local.thread.get().filter(|_| timing::is_on()).map(timing::detach);
     local.known.set(false);
     local.thread.set(None);
     local.gates.set(0);
@@ -142,12 +148,17 @@ unsafe extern "C" fn detach(pooled: *mut c_void) {
     unsafe { &*pooled.cast::<Pooled>() }.taken.store(false, Release);
 }
 
-/// Runs our own code so that the kernel does not trap its system calls.
+/// Runs our own code so that the kernel does not trap its system calls, and the program is
+/// not charged for it.
 #[inline]
 pub fn untrapped<R>(work: impl FnOnce() -> R) -> R {
     let thread = arch::local().thread.get();
     let was_paused = thread.map(|thread| thread.scopes.pause_trap(true));
+    let measured =
+        || thread.filter(|thread| was_paused == Some(false) && thread.timing.is_running());
+    measured().map(timing::pause);
     let result = work();
+    measured().map(timing::resume);
     thread.zip(was_paused).map(|(thread, paused)| thread.scopes.pause_trap(paused));
     result
 }
@@ -166,8 +177,20 @@ impl Thread {
                 self.id.set(process::thread_id());
                 self.trap.forget_arming();
             }
-            self.fuel.set(if trap::settle(self) { FULL_TANK } else { 0 });
+            self.tank().set(if trap::settle(self) { FULL_TANK } else { 0 });
         });
+    }
+
+    /// Contexts that are measured all open the slow way, so their fuel is kept elsewhere.
+    pub fn tank(&self) -> &Cell<u32> {
+        if timing::is_on() { &self.timing.fuel } else { &self.fuel }
+    }
+
+    pub fn burn_fuel(&self) {
+        match self.tank().get().checked_sub(1) {
+            Some(fuel) => self.tank().set(fuel),
+            None => self.prepare(),
+        }
     }
 
     /// Whether the code that runs is a `vfork` child's, which borrows this block but has a signal

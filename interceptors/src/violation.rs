@@ -9,15 +9,15 @@ use rtsan_core::channel::EntryId;
 use rtsan_core::hash::{mix, mix_bytes};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::{Event, Location, MAX_FRAMES, Record, Verdict, Violation};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::index::Index;
 use crate::private::privately;
+use crate::realtime::threads;
 use crate::runtime::{self, Runtime};
 use crate::scope::{Role, Scope};
 use crate::thread::Thread;
 use crate::unwind::{self, Start};
-use crate::{arena, capture, ending, modules, process, reporter};
+use crate::{arena, capture, ending, modules, process, reporter, timing};
 
 pub struct Cause<'a> {
     pub event: Event,
@@ -52,6 +52,9 @@ pub fn check(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
     let (Some(scope), Some(runtime)) = (thread.scopes.checked(), runtime::get()) else {
         return false;
     };
+    if threads::is_not_its_own(thread, &scope, start) {
+        return false;
+    }
     if runtime.options.policy.fails(cause.kind, thread.scopes.any(Role::Annotated)) {
         record(thread, cause, start, Some(scope));
     } else if cause.kind == Kind::Wake {
@@ -120,10 +123,7 @@ fn find_or_append(
     if let Some(known) = STACKS.get(hash) {
         return Some(known);
     }
-    let (mut name, now) = ([0_u8; 16], clock_gettime(ClockId::Monotonic));
-    // SAFETY: the buffer has the size that the call fills.
-    let _ =
-        unsafe { syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr()) };
+    let name = process::ThreadName::current();
     let violation = Violation {
         event: cause.event,
         kind: cause.kind,
@@ -131,9 +131,9 @@ fn find_or_append(
         process: runtime.process_entry()?,
         pid: process::id(),
         thread_id: process::thread_id(),
-        thread_name: name.split(|&byte| byte == 0).next()?,
+        thread_name: name.bytes(),
         context: scope.and_then(|scope| scope.context?.id),
-        time_ns: now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64,
+        time_ns: timing::now(),
         captured: !thread.capture.get().is_null(),
         frames: Cow::Borrowed(frames),
     };

@@ -29,7 +29,7 @@ impl Pattern {
     }
 
     /// A pattern in which nothing is an optimiser's suffix.
-    pub(crate) fn for_paths(text: &str) -> Self {
+    pub fn for_paths(text: &str) -> Self {
         let (at_start, text) = text.strip_prefix('^').map_or((false, text), |rest| (true, rest));
         let (at_end, text) = text.strip_suffix('$').map_or((false, text), |rest| (true, rest));
         Self { body: text.into(), at_start, at_end }
@@ -47,6 +47,15 @@ impl Pattern {
             let bare = without_suffixes(bare_name(plain));
             self.matches_text(bare) || self.matches_text(name::without_arguments(bare))
         }
+    }
+
+    /// Whether a thread's name matches. One that the kernel may have cut short matches a pattern
+    /// that starts with all of it.
+    pub fn matches_thread(&self, name: &[u8]) -> bool {
+        const KEPT_BYTES: usize = 15;
+        let starts_with_it = |first: &str| first.as_bytes().starts_with(name);
+        self.matches_text(&String::from_utf8_lossy(name))
+            || (name.len() == KEPT_BYTES && self.literals().next().is_some_and(starts_with_it))
     }
 
     pub(crate) fn matches_text(&self, text: &str) -> bool {

@@ -129,3 +129,12 @@ fn property_a_name_matches_each_of_its_own_forms() {
         }
     });
 }
+
+#[test]
+fn a_thread_name_matches_although_the_kernel_cut_it_short() {
+    let matches = |pattern, name: &str| Pattern::for_paths(pattern).matches_thread(name.as_bytes());
+    assert!(matches("^audio-worker-thread$", "audio-worker-th"));
+    assert!(matches("audio-worker-thread-*", "audio-worker-th"));
+    assert!(!matches("audio-worker-thread", "audio-worker"));
+    assert!(!matches("^data-loop.0$", "data-loop.1"));
+}

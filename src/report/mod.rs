@@ -1,6 +1,7 @@
 //! Reports as text, in LLVM's shape, so that people's scripts and editors keep working.
 
 mod advice;
+pub mod figures;
 mod log;
 mod notes;
 mod sources;

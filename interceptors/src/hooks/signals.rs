@@ -10,6 +10,7 @@ use crate::trap::{self, mask};
 
 /// The call reads, changes or passes on the signal mask.
 pub fn uses_mask(call: &mut Call<'_>) {
+    call.thread.inspect(|thread| crate::timing::stop_sampling(thread));
     // Where the trap stays set, it sees the system call itself.
     let stays_checked = call.site.class == Class::Watched || call.site.tail;
     if let Some(thread) = call.thread.filter(|thread| !(stays_checked && thread.scopes.traps())) {
@@ -18,7 +19,7 @@ pub fn uses_mask(call: &mut Call<'_>) {
 }
 
 pub fn sigaction(call: &mut Call<'_>) {
-    if actions::are_taken_over() {
+    if actions::is_emulated(call.arguments()[0] as c_int) {
         call.replacement = Some(emulate_sigaction);
     }
 }
@@ -45,19 +46,20 @@ fn emulate_sigaction(call: &mut Call<'_>) -> usize {
     as_libc_returns(result.map(|_| 0))
 }
 
-/// `signal` sets no mask, so only `SIGSYS` matters.
+/// `signal` sets no mask, so only our own signals matter.
 pub fn signal(call: &mut Call<'_>) {
-    if call.arguments()[0] as c_int == libc::SIGSYS && actions::are_taken_over() {
+    if actions::is_ours(call.arguments()[0] as c_int) {
         call.replacement = Some(|call| {
+            let signal = call.arguments()[0] as c_int;
             let flags =
                 if call.site.name == "sysv_signal" { libc::SA_RESETHAND } else { libc::SA_RESTART };
             let new = Action {
                 handler: call.arguments()[1],
                 flags: flags.cast_unsigned().into(),
                 restorer: 0,
-                mask: mask::TRAP,
+                mask: mask::bit(signal),
             };
-            let old = actions::emulate(libc::SIGSYS, Some(new), |_| {
+            let old = actions::emulate(signal, Some(new), |_| {
                 Ok(Action { handler: call.forward(), ..new })
             });
             as_libc_returns(old.map(|old| old.handler))

@@ -16,7 +16,7 @@ pub fn syscall(call: &mut Call<'_>) {
             .map_or(Class::Harmless, Class::Unsafe);
     }
     match system_call {
-        Some(Sysno::rt_sigaction) if actions::are_taken_over() => {
+        Some(Sysno::rt_sigaction) if actions::is_emulated(a as c_int) => {
             call.replacement = Some(|call| {
                 let [_, a, b, c, d, e] = *call.arguments();
                 as_libc_returns(actions::emulate_system_call([a, b, c, d, e, 0]))
@@ -33,6 +33,7 @@ pub fn syscall(call: &mut Call<'_>) {
         Some(Sysno::seccomp) if a as u32 <= libc::SECCOMP_SET_MODE_FILTER => {
             trap::before_sandboxing()
         }
+        Some(Sysno::perf_event_open) => crate::timing::yield_to_program(),
         Some(Sysno::prctl) => before_prctl(a as c_int),
         _ => {}
     }

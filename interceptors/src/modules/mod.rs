@@ -123,7 +123,7 @@ impl Module {
     }
 
     /// Gives `visit` the address of each function in the module's file.
-    fn functions(
+    pub fn functions(
         &self,
         debug_folder: Option<&Path>,
         mut visit: impl FnMut(usize, Function<'_>),

@@ -11,10 +11,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use super::dynamic::Definition;
 use super::{Module, allocators, realtime, registry, search};
 use crate::private::privately;
+use crate::realtime::threads;
 use crate::table::Symbol;
 use crate::{audio, copies, runtime};
 
 /// A function or variable through which a host reaches real-time callbacks.
+#[derive(Clone, Copy)]
 pub struct EntryPoint {
     pub symbol: &'static str,
     /// Gives the address to use in place of `original`. It runs under the loader's lock, maybe
@@ -134,7 +136,9 @@ pub(super) fn write(
 pub(super) fn hook_new(modules: &[&'static Module]) {
     let mut redirects = Redirects::default();
     for &module in modules {
-        for entry in audio::ENTRY_POINTS.iter().copied().flatten() {
+        for entry in
+            audio::ENTRY_POINTS.iter().copied().flatten().copied().chain(threads::entry_points())
+        {
             for definition in module.dynamic.definitions(entry.symbol) {
                 // SAFETY: the module defines the entry point, and the loader's lock is held.
                 let replacement = unsafe { (entry.wrap)(module, definition.address()) };

@@ -8,6 +8,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use super::{Role, Scope, Scopes, Watch};
 use crate::thread::Thread;
+use crate::timing::End;
 use crate::unwind::{self, Function, Start, Step};
 
 /// How to know a watched scope's frame again.
@@ -122,7 +123,7 @@ impl Scopes {
         if let Some(unlisted) = self.unlisted(self.get(index).role) {
             unlisted.ended.update(|count| count.saturating_add(1));
         }
-        self.remove(index);
+        self.remove(index, End::Abandoned);
     }
 }
 

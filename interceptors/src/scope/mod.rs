@@ -11,7 +11,8 @@ use self::liveness::Anchor;
 use crate::arch;
 use crate::call::Return;
 use crate::context::Context;
-use crate::thread::{CHECKING, TRAPPING};
+use crate::thread::{CHECKING, TRAPPING, untrapped};
+use crate::timing::{self, End};
 use crate::unwind::Frame;
 
 const CAPACITY: usize = 128;
@@ -31,6 +32,8 @@ pub enum Role {
     Disabled,
     /// Like `Suspended`, and callbacks that we detect do not count as real-time in it.
     Offline,
+    /// A whole thread as a context, under all its other scopes.
+    Thread,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,6 +51,8 @@ enum Watch {
 #[repr(C)]
 pub struct Scope {
     pub role: Role,
+    /// Zero, or which stopwatch measures it. With one, it is never plainly popped.
+    pub stopwatch: u8,
     watch: Watch,
     /// `frame` is the caller of the scope's function, not the function itself.
     by_caller: bool,
@@ -70,6 +75,7 @@ impl Scope {
         let watch = Watch::No;
         Self {
             role,
+            stopwatch: 0,
             watch,
             by_caller: false,
             holds_jump: false,
@@ -93,6 +99,20 @@ impl Scope {
         Self { watch, by_caller: true, returns_through, ..Self::new(role, caller) }
     }
 
+    /// The scope of a whole thread, which no jump or exception leaves.
+    pub fn of_thread() -> Self {
+        Self { watch: Watch::Never, ..Self::new(Role::Thread, Frame { pc: 0, sp: 0, fp: 0 }) }
+    }
+
+    pub fn with_stopwatch(self, stopwatch: u8) -> Self {
+        Self { stopwatch, ..self }
+    }
+
+    /// Whether it only keeps the inside of a call that was judged from being judged again.
+    pub fn is_intercepted_call(&self) -> bool {
+        self.role == Role::Suspended && self.by_caller
+    }
+
     #[inline]
     pub fn is_watched(&self) -> bool {
         self.watch == Watch::Yes
@@ -103,6 +123,8 @@ impl Scope {
     fn gates_above(&self, below: impl FnOnce() -> u16) -> u16 {
         match self.role {
             _ if self.context.is_some() => CHECKING | TRAPPING,
+            // Its waits must be seen while it warms up.
+            Role::Thread => CHECKING | TRAPPING,
             Role::Disabled => below(),
             _ if self.is_watched() => below(),
             _ => 0,
@@ -140,7 +162,12 @@ pub struct Scopes {
 
 impl Scopes {
     #[inline(always)]
-    fn get(&self, index: usize) -> Scope {
+    pub fn depth(&self) -> usize {
+        self.top.get()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Scope {
         self.slots[index % CAPACITY].get()
     }
 
@@ -209,7 +236,9 @@ impl Scopes {
     pub fn pop(&self, role: Role) -> bool {
         let top = self.top.get();
         let scope = self.get(top);
-        let plain = scope.role == role && !scope.is_watched() && top + 1 < ANNOTATED_CAPACITY;
+        // One comparison tests both bytes.
+        let is_unmeasured = u16::from_le_bytes([scope.role as u8, scope.stopwatch]) == role as u16;
+        let plain = is_unmeasured && !scope.is_watched() && top + 1 < ANNOTATED_CAPACITY;
         if plain {
             self.top.set(top - 1);
             if role == Role::Disabled {
@@ -230,24 +259,63 @@ impl Scopes {
             return true;
         }
         let index = self.position(|scope| scope.role == role);
-        index.map(|index| self.remove(index)).is_some()
+        index.map(|index| self.remove(index, End::Returned)).is_some()
             || unlisted.is_some_and(|unlisted| take(&unlisted.ended))
     }
 
-    fn remove(&self, index: usize) {
+    /// Ends the scope at `index`, and leaves those above it open.
+    pub fn remove(&self, index: usize, end: End) {
+        let scope = self.get(index);
         for above in index..self.top.get() {
             self.slots[above].set(self.get(above + 1));
             self.anchors[above].set(self.anchors[above + 1].get());
         }
         self.top.update(|top| top - 1);
         self.recompute();
+        if let Some(thread) = arch::local().thread.get().filter(|_| scope.stopwatch != 0) {
+            untrapped(|| timing::stop(thread, scope, end));
+        }
+    }
+
+    /// Opens a scope under all the others. Returns whether there was room.
+    pub fn insert_outermost(&self, scope: Scope) -> bool {
+        let top = self.top.get();
+        if top + 1 >= CAPACITY {
+            return false;
+        }
+        self.top.set(top + 1);
+        compiler_fence(SeqCst);
+        for index in (1..=top).rev() {
+            self.slots[index + 1].set(self.get(index));
+            self.anchors[index + 1].set(self.anchors[index].get());
+        }
+        self.replace(1, scope);
+        true
+    }
+
+    pub fn replace(&self, index: usize, scope: Scope) {
+        self.slots[index].set(scope);
+        self.recompute();
     }
 
     /// Ends the scope at `index` and all above it.
     #[inline]
     pub fn truncate(&self, index: usize) {
-        let only_one = self.top.replace(index - 1) == index;
-        if only_one { self.open_gates(self.get(index - 1).gates) } else { self.recompute() }
+        if self.top.get() != index || self.get(index).stopwatch != 0 {
+            return self.truncate_slowly(index);
+        }
+        self.top.set(index - 1);
+        self.open_gates(self.get(index - 1).gates);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn truncate_slowly(&self, index: usize) {
+        untrapped(|| {
+            for top in (index..=self.top.get()).rev() {
+                self.remove(top, if top == index { End::Returned } else { End::Abandoned });
+            }
+        });
     }
 
     /// Derives everything from the slots again, after a change that was no plain push or pop.
@@ -275,6 +343,11 @@ impl Scopes {
     /// Whether the program's next system call would be trapped.
     pub fn traps(&self) -> bool {
         self.trap_ready.get() && self.disabled.get() == 0 && self.get(self.top.get()).gates != 0
+    }
+
+    #[inline]
+    pub fn is_trap_paused(&self) -> bool {
+        self.trap_paused.get()
     }
 
     /// Returns the old setting.

@@ -1,13 +1,14 @@
 //! Signal actions, as the program believes them to be.
 //!
 //! Once a thread is armed, `SIGSYS` is ours and is in no handler's mask. The program still reads
-//! back what it set, and its own `SIGSYS` handler gets every such signal but our traps.
+//! back what it set, and its own `SIGSYS` handler gets every such signal but our traps. The same
+//! goes for `SIGTRAP`, once a thread samples page faults.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use libc::{SA_NODEFER, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGSYS};
+use libc::{SA_NODEFER, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGSYS, SIGTRAP};
 use syscalls::{Errno, Sysno, syscall};
 
 use super::mask;
@@ -30,18 +31,49 @@ pub struct Action {
 
 struct Believed {
     trap: Action,
+    breakpoint: Action,
     /// The signals whose handlers should block `SIGSYS`.
     blocking_trap: u64,
 }
 
-static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
-static BELIEVED: Lock<Believed> = Lock::new(Believed {
-    trap: Action { handler: SIG_DFL, flags: 0, restorer: 0, mask: 0 },
-    blocking_trap: 0,
-});
+const DEFAULT: Action = Action { handler: SIG_DFL, flags: 0, restorer: 0, mask: 0 };
 
-pub fn are_taken_over() -> bool {
-    TAKEN_OVER.load(Acquire)
+static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
+static BELIEVED: Lock<Believed> =
+    Lock::new(Believed { trap: DEFAULT, breakpoint: DEFAULT, blocking_trap: 0 });
+
+static BREAKPOINTS_CLAIMED: AtomicBool = AtomicBool::new(false);
+
+pub type Handler = extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+/// Whether the program's changes to the action of `signal` must go through [`emulate`].
+pub fn is_emulated(signal: c_int) -> bool {
+    TAKEN_OVER.load(Acquire) || is_ours(signal)
+}
+
+/// Whether the kernel has our handler for `signal`.
+pub fn is_ours(signal: c_int) -> bool {
+    match signal {
+        SIGSYS => TAKEN_OVER.load(Acquire),
+        SIGTRAP => BREAKPOINTS_CLAIMED.load(Acquire),
+        _ => false,
+    }
+}
+
+/// Makes `SIGTRAP` ours. Must run privately.
+pub fn claim_breakpoints(handler: Handler) {
+    let mut believed = BELIEVED.lock();
+    BREAKPOINTS_CLAIMED.store(true, Release);
+    let old = exchange(SIGTRAP, Some(&our_action(handler, 0)));
+    if let Some(old) = old.ok().filter(|old| old.handler != handler as usize) {
+        believed.breakpoint = old;
+    }
+}
+
+fn our_action(handler: Handler, more_flags: c_int) -> Action {
+    let restorer = super::dispatch::restorer();
+    let flags = (SA_SIGINFO | SA_RESTART | more_flags) as u64 | restorer.map_or(0, |_| SA_RESTORER);
+    Action { handler: handler as usize, flags, restorer: restorer.unwrap_or(0), mask: 0 }
 }
 
 fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, Errno> {
@@ -51,9 +83,8 @@ fn exchange(signal: c_int, new: Option<&Action>) -> Result<Action, Errno> {
 }
 
 /// Called for each thread that is armed, as a program may have set actions without libc.
-pub fn take_over(handler: usize, restorer: usize) {
-    let flags = (SA_SIGINFO | SA_NODEFER | SA_RESTART) as u64 | SA_RESTORER;
-    let ours = Action { handler, flags, restorer, mask: 0 };
+pub fn take_over(handler: Handler) {
+    let ours = our_action(handler, SA_NODEFER);
     let mut believed = BELIEVED.lock();
     let first = !TAKEN_OVER.swap(true, Release);
     (1..=SIGNALS)
@@ -62,6 +93,11 @@ pub fn take_over(handler: usize, restorer: usize) {
 }
 
 impl Believed {
+    /// The program's action for a signal that [`is_ours`].
+    fn action(&mut self, signal: c_int) -> &mut Action {
+        if signal == SIGSYS { &mut self.trap } else { &mut self.breakpoint }
+    }
+
     /// Notes the action that the program has set, and puts one in its place that we can live with.
     fn adopt(&mut self, signal: c_int, ours: &Action) {
         let Ok(action) = exchange(signal, None) else { return };
@@ -76,7 +112,7 @@ impl Believed {
 }
 
 /// Does what the program asked of `sigaction`. `install` sets the action of any signal but
-/// `SIGSYS`, with the mask that it is given, and returns the old one.
+/// ours, with the mask that it is given, and returns the old one.
 pub fn emulate(
     signal: c_int,
     new: Option<Action>,
@@ -88,9 +124,9 @@ pub fn emulate(
     }
     privately(|| {
         let mut believed = BELIEVED.lock();
-        if signal == SIGSYS {
-            let old = believed.trap;
-            believed.trap = new.unwrap_or(old);
+        if is_ours(signal) {
+            let old = *believed.action(signal);
+            *believed.action(signal) = new.unwrap_or(old);
             return Ok(old);
         }
         let mut old = install(new.map(|new| Action { mask: new.mask & !mask::TRAP, ..new }))?;
@@ -122,29 +158,33 @@ pub fn emulate_system_call([signal, new, old, size, ..]: [usize; 6]) -> Result<u
     Ok(0)
 }
 
-/// Gives the program a `SIGSYS` that is not one of our traps. If `forced`, as by a seccomp filter,
+/// Gives the program a `signal` that we did not cause. If `forced`, as by a seccomp filter,
 /// it cannot be ignored.
-pub fn deliver(info: *mut libc::siginfo_t, context: *mut c_void, forced: bool) {
+pub fn deliver(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void, forced: bool) {
     let action = privately(|| {
         let mut believed = BELIEVED.lock();
-        let action = believed.trap;
+        let action = *believed.action(signal);
         if action.flags & u64::from(SA_RESETHAND.cast_unsigned()) != 0 {
-            believed.trap.handler = SIG_DFL;
+            believed.action(signal).handler = SIG_DFL;
         }
         action
     });
     match action.handler {
         SIG_IGN if !forced => {}
         SIG_IGN | SIG_DFL => privately(|| {
-            let _ = exchange(SIGSYS, Some(&Action::default()));
+            let _ = exchange(signal, Some(&DEFAULT));
             // SAFETY: the call takes no pointer. The signal arrives when we unblock it.
-            let _ = unsafe { syscall!(Sysno::tgkill, process::id(), process::thread_id(), SIGSYS) };
+            let _ = unsafe { syscall!(Sysno::tgkill, process::id(), process::thread_id(), signal) };
         }),
         handler => {
-            type Handler = extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-            crate::thread::untrapped(|| mask::block(action.mask & !mask::TRAP));
+            crate::thread::untrapped(|| {
+                if action.flags & SA_NODEFER as u64 != 0 {
+                    mask::unblock(signal);
+                }
+                mask::block(action.mask & !mask::TRAP);
+            });
             // SAFETY: it is the program's handler. One that takes only the signal ignores the rest.
-            unsafe { std::mem::transmute::<usize, Handler>(handler)(SIGSYS, info, context) };
+            unsafe { std::mem::transmute::<usize, Handler>(handler)(signal, info, context) };
         }
     }
 }

@@ -26,8 +26,9 @@ pub fn replace(signals: u64) -> u64 {
     change(SIG_SETMASK, signals)
 }
 
-pub fn block(signals: u64) {
-    change(SIG_BLOCK, signals);
+/// Returns the old mask.
+pub fn block(signals: u64) -> u64 {
+    change(SIG_BLOCK, signals)
 }
 
 pub fn block_trap() {
@@ -35,8 +36,8 @@ pub fn block_trap() {
 }
 
 /// Returns whether it was blocked.
-pub fn unblock_trap() -> bool {
-    change(SIG_UNBLOCK, TRAP) & TRAP != 0
+pub fn unblock(signal: c_int) -> bool {
+    change(SIG_UNBLOCK, bit(signal)) & bit(signal) != 0
 }
 
 /// Carries out a trapped `rt_sigprocmask` from our handler, whose return restores `resumed`.

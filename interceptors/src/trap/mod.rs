@@ -15,8 +15,13 @@ mod dispatch {
     pub(super) fn arm() -> super::Arming {
         super::say_off("it needs x86-64")
     }
+
+    pub(super) fn restorer() -> Option<usize> {
+        None
+    }
 }
 pub mod mask;
+pub mod rivals;
 pub mod system_calls;
 
 use std::cell::Cell;
@@ -24,8 +29,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::private::privately;
-use crate::runtime;
 use crate::thread::{Thread, untrapped};
+use crate::{runtime, timing};
 
 pub const PR_SET_SYSCALL_USER_DISPATCH: libc::c_int = 59;
 /// A mask that has just changed behind our back may well do so again, as when a signal handler
@@ -65,6 +70,10 @@ impl ThreadState {
 /// Set when the program installs a seccomp filter, which may kill for the calls that arm a thread.
 static SANDBOXED: AtomicBool = AtomicBool::new(false);
 
+pub fn is_sandboxed() -> bool {
+    SANDBOXED.load(Relaxed)
+}
+
 /// Makes it safe to trap this thread, if it can be. Returns whether that may be trusted for a while.
 pub fn settle(thread: &Thread) -> bool {
     let state = &thread.trap;
@@ -76,7 +85,7 @@ pub fn settle(thread: &Thread) -> bool {
     if armed && thread.is_borrowed() {
         return false;
     }
-    if armed && mask::unblock_trap() {
+    if armed && mask::unblock(libc::SIGSYS) {
         state.hides_block.set(true);
         state.wary.set(WARY_CONTEXTS);
     }
@@ -88,6 +97,7 @@ pub fn settle(thread: &Thread) -> bool {
 /// Stops trapping this thread until it is settled again, and gives it the signal mask that the
 /// program believes it has. Called before anything reads, changes or inherits that.
 pub fn release(thread: &Thread) {
+    timing::stop_sampling(thread);
     let state = &thread.trap;
     if state.arming.get() != Arming::Armed {
         return;
@@ -95,7 +105,7 @@ pub fn release(thread: &Thread) {
     untrapped(|| {
         // A `vfork` child must leave its parent's state alone.
         if !thread.is_borrowed() {
-            thread.fuel.set(0);
+            thread.tank().set(0);
             state.settled.set(false);
             thread.scopes.set_trap_ready(false);
         }

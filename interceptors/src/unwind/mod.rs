@@ -98,6 +98,11 @@ pub fn are_parts_of_one_function(one: usize, other: usize) -> bool {
     })
 }
 
+/// The function that holds `address`.
+pub fn function_at(address: usize) -> Function {
+    cache::get(address).unwrap_or_else(|| privately(|| learn(address))).function
+}
+
 /// Gives `visit` the address of each frame for a report. Must run privately.
 pub fn trace(thread: &Thread, start: Start, mut visit: impl FnMut(usize) -> ControlFlow<()>) {
     let mut stuck_at = None;

@@ -6,8 +6,10 @@ use rtsan_core::record::Event;
 use syscalls::Sysno;
 
 use crate::arch::{self, trap::Trapped};
+use crate::realtime::threads;
 use crate::scope::Role;
 use crate::thread::{Thread, untrapped};
+use crate::timing;
 use crate::trap::{self, Arming, actions, mask, system_calls};
 use crate::violation::{self, Cause};
 
@@ -37,13 +39,20 @@ pub(super) extern "C-unwind" fn on_signal(
         .get()
         .filter(|thread| code == SYS_USER_DISPATCH && thread.trap.arming.get() == Arming::Armed)
     else {
-        return actions::deliver(info, context, code == SYS_SECCOMP);
+        return actions::deliver(libc::SIGSYS, info, context, code == SYS_SECCOMP);
     };
     // SAFETY: the kernel passes the interrupted registers, and reads them back when we return.
     let mut trapped = Trapped(unsafe { &mut *context.cast() });
-    untrapped(|| {
-        let is_native = abi == arch::trap::NATIVE_ABI;
-        let call = Sysno::new(number as usize).filter(|_| is_native);
+    let is_native = abi == arch::trap::NATIVE_ABI;
+    let call = Sysno::new(number as usize).filter(|_| is_native);
+    let allowed = untrapped(|| {
+        timing::arrived(thread, trapped.start().frame.sp, true);
+        let allowed = call
+            .filter(|_| threads::are_checked())
+            .and_then(|call| threads::trapped(call, trapped.arguments(), trapped.start()));
+        if allowed.is_some() {
+            return allowed;
+        }
         judge(thread, call, &trapped);
         match call {
             Some(Sysno::rt_sigprocmask) => {
@@ -64,7 +73,11 @@ pub(super) extern "C-unwind" fn on_signal(
                 trapped.repeat();
             }
         }
+        None
     });
+    if let Some(allowed) = allowed {
+        trapped.finish(allowed.carry_out());
+    }
 }
 
 fn judge(thread: &Thread, call: Option<Sysno>, trapped: &Trapped<'_>) {

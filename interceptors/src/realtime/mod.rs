@@ -1,0 +1,3 @@
+//! Code that the options name as real-time.
+
+pub mod threads;

@@ -1,0 +1,177 @@
+//! `--timing`, `--deadline` and `--deny page-fault`.
+//!
+//! A busy machine only makes calls slower, so those that must pass have seconds to spare.
+
+use std::path::PathBuf;
+
+use rtsan_tests::{Outcome, Run, Runtime, Scratch, fixture};
+
+const OVERRUN: &str = "ERROR: RealtimeSanitizer: deadline-overrun";
+const FAULT: &str = "ERROR: RealtimeSanitizer: page-fault";
+const COUNTED: &str = "page faults were counted";
+
+fn contexts(scratch: &Scratch) -> PathBuf {
+    let compile = scratch.compile(fixture("timing/contexts.c"));
+    compile.link(["-pthread", "-rdynamic", "-Wl,-z,now"]).executable("contexts")
+}
+
+fn wrapped(flags: &str, case: &str) -> Outcome {
+    let scratch = Scratch::new();
+    Run::wrapped(flags.split(' '), contexts(&scratch)).args(case.split(' ')).finish()
+}
+
+fn alone(options: &str, case: &str) -> Outcome {
+    let scratch = Scratch::new();
+    Run::plain(contexts(&scratch)).options(options).args(case.split(' ')).finish()
+}
+
+/// Some distributions forbid perf events, and then the reports say so and have no faulting stack.
+#[track_caller]
+fn assert_faulting_stack(outcome: &Outcome) {
+    outcome.assert_stderr_matches(r"#0 \S+ in touch |the kernel refused perf events");
+}
+
+#[test]
+fn durations_are_shown_alone_and_wrapped() {
+    for outcome in [wrapped("--timing", "slow"), alone("timing=1", "slow")] {
+        outcome
+            .assert_status(0)
+            .assert_stderr_matches(r"slow \(annotated.*: 3 .*\n +duration: median [\d.]+ m?s, 99th")
+            .assert_stderr_lacks("share of");
+    }
+}
+
+#[test]
+fn page_faults_are_counted_exactly_after_the_warm_up() {
+    wrapped("--timing --warmup 1", "faults").assert_status(0).assert_stderr_has(" 16 page faults,");
+}
+
+#[test]
+fn an_overrun_is_a_violation_in_the_contexts_code() {
+    for outcome in [wrapped("--deadline 500us", "slow"), alone("deadline=500us", "slow")] {
+        outcome
+            .assert_status(43)
+            .assert_stderr_has(OVERRUN)
+            .assert_stderr_matches(r"#0 \S+ in slow ");
+    }
+}
+
+#[test]
+fn a_call_that_warms_up_may_overrun() {
+    wrapped("--deadline 3s --warmup 1", "slow-first").assert_status(0);
+}
+
+#[test]
+fn a_nested_call_is_part_of_the_outer_one() {
+    wrapped("--deadline 10ms", "nested")
+        .assert_stderr_matches(r"#0 \S+ in slow ")
+        .assert_stderr_matches(r"#0 \S+ in outer ");
+}
+
+#[test]
+fn a_named_function_is_measured() {
+    wrapped("--deadline 10ms --realtime ^unmarked$", "unmarked")
+        .assert_status(43)
+        .assert_stderr_matches(r"#0 \S+ in unmarked ");
+}
+
+#[test]
+fn a_call_that_was_jumped_out_of_has_no_duration() {
+    wrapped("--deadline 10ms", "jump").assert_status(0);
+}
+
+#[test]
+fn a_share_is_of_the_blocks_length() {
+    let scratch = Scratch::new();
+    let compile = scratch.compile(fixture("timing/host.c")).runtime(Runtime::None);
+    let host = compile.executable("host");
+    let plugin = compile.flags(["-DPLUGIN"]).library("slow.so");
+    Run::wrapped(["--deadline", "80%"], host)
+        .arg(plugin)
+        .finish()
+        .assert_status(43)
+        .assert_stderr_matches(r"#0 \S+ in dawdle ")
+        .assert_stderr_has("share of the 1.00 ms budget");
+}
+
+#[test]
+fn a_share_of_an_unknown_budget_does_not_pass_silently() {
+    for outcome in [wrapped("--deadline 80%", "slow"), alone("deadline=80%", "slow")] {
+        outcome.assert_stderr_has("the deadline is not checked for annotated contexts");
+    }
+}
+
+#[test]
+fn the_time_of_a_report_is_not_charged() {
+    let scratch = Scratch::new();
+    Run::plain(contexts(&scratch))
+        .options("halt_on_error=0 deadline=2500ms allow=syscall")
+        .env("SLOW_REPORT", "1")
+        .arg("violation")
+        .finish()
+        .assert_reported(["malloc", "free"])
+        .assert_stderr_lacks(OVERRUN);
+}
+
+#[test]
+fn the_faults_and_switches_of_a_report_are_not_charged() {
+    for case in ["violation", "without-perf violation"] {
+        let options = "halt_on_error=0 timing=1 deny=page-fault";
+        for outcome in [wrapped("--timing --deny page-fault", case), alone(options, case)] {
+            outcome
+                .assert_reports("malloc")
+                .assert_stderr_lacks(FAULT)
+                .assert_stderr_has(" 0 page faults, 0 voluntary");
+        }
+    }
+}
+
+#[test]
+fn a_denied_fault_has_its_stack() {
+    for outcome in [wrapped("--deny page-fault", "faults"), alone("deny=page-fault", "faults")] {
+        assert_faulting_stack(outcome.assert_status(43).assert_stderr_has(FAULT));
+    }
+    assert_faulting_stack(&wrapped("--deny page-fault", "fork"));
+}
+
+#[test]
+fn without_perf_events_faults_are_counted_and_the_report_says_so() {
+    wrapped("--deny page-fault", "without-perf faults")
+        .assert_status(43)
+        .assert_stderr_matches(r"#0 \S+ in faulty ")
+        .assert_stderr_has(COUNTED);
+}
+
+#[test]
+fn a_fault_is_the_innermost_contexts() {
+    for case in ["nested-faults", "without-perf nested-faults"] {
+        wrapped("--deny page-fault", case)
+            .assert_stderr_has("Context: faulty")
+            .assert_stderr_lacks("Context: outer");
+    }
+}
+
+#[test]
+fn a_fault_in_a_disabled_scope_passes_if_it_can_be_placed() {
+    let outcome = wrapped("--deny page-fault", "disabled");
+    outcome.assert(outcome.status == 0 || outcome.stderr.contains(COUNTED), "no violation");
+}
+
+#[test]
+fn sampling_leaves_signals_descriptors_and_exec_alone() {
+    let outcome = alone("halt_on_error=0 deny=page-fault", "signals");
+    assert_faulting_stack(outcome.assert_status(0).assert_stdout("unharmed\n"));
+}
+
+#[test]
+fn a_debugger_meets_no_signal_of_ours() {
+    let scratch = Scratch::new();
+    Run::tool("gdb")
+        .args(["-batch", "-ex", "run", "--args"])
+        .arg(contexts(&scratch))
+        .arg("faults")
+        .options("deny=page-fault")
+        .finish()
+        .assert_stdout_has("exited with code 053")
+        .assert_stderr_has(COUNTED);
+}
