@@ -71,6 +71,28 @@ pub fn bare_name(name: &str) -> &str {
     if start < name.len() { &name[start..] } else { name }
 }
 
+/// A bare name with `filler` for each list of template arguments: `Bank<...>::note`.
+pub fn abridged(bare: &str, filler: &str) -> String {
+    // Rust's `<Type as Trait>::method` starts with a bracket that holds the name itself.
+    let kept = i64::from(bare.starts_with('<'));
+    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
+    for letter in bare.chars() {
+        let in_operator = || short.trim_end_matches(['<', '=', '>']).ends_with("::operator");
+        let step = match letter {
+            '<' | '>' if previous == '-' || (depth <= kept && in_operator()) => 0,
+            '<' => 1,
+            '>' => -1,
+            _ => 0,
+        };
+        if depth.min(depth + step) <= kept {
+            short.push(letter);
+            short.extend((depth + step > kept).then_some(filler));
+        }
+        (depth, previous) = (depth + step, letter);
+    }
+    if depth == 0 { short } else { bare.into() }
+}
+
 fn is_keyword(text: &str, at: usize, word: &str) -> bool {
     let in_name = |c: char| c.is_alphanumeric() || c == '_';
     !text[..at].ends_with(in_name) && !text[at + word.len()..].starts_with(in_name)

@@ -3,7 +3,7 @@
 
 use super::{Rule, Target};
 use crate::finding::{Finding, Module};
-use crate::pattern::bare_name;
+use crate::pattern::{abridged, bare_name};
 use crate::text::printable;
 
 /// `malloc in render` if the caller has a name, then `malloc in synth.so`.
@@ -28,7 +28,10 @@ fn unversioned(module: &Module) -> &str {
 impl Rule {
     /// Silences `finding`, in later builds too, and as little else as it can.
     pub fn narrowest(finding: &Finding) -> Self {
+        // All instances of a template are one place in the source, and their arguments change often.
         let name = names(finding).next().unwrap_or_default();
+        let name =
+            Vec::from_iter(name.splitn(2, " in ").map(|part| abridged(part, "*"))).join(" in ");
         // In a file, a `#` after a space starts a comment.
         let pieces = name.split('#').map(|piece| match piece.trim_end() {
             trimmed if trimmed.len() < piece.len() => format!("{trimmed}*"),
@@ -59,6 +62,15 @@ mod tests {
         assert!(rules.matching(&finding("free", &[rebuilt])).is_none());
         let helper = "helper | /b/app2 | /b/moved.cpp:7";
         assert!(rules.matching(&finding("malloc", &[helper, rebuilt])).is_none());
+    }
+
+    #[test]
+    fn a_rule_covers_every_instance_of_its_template() {
+        let note = |bank| finding("free", &[&format!("{bank}::note(int) | /a/app | /a/s.cpp:3")]);
+        let (line, rules) = saved(&note("Bank<Voice<float>, 4>"));
+        assert_eq!(line, "call-site-matches:^free in Bank<*>::note$");
+        assert!(rules.matching(&note("Bank<Voice<double>, 8>")).is_some());
+        assert!(rules.matching(&note("Choir<Voice<float>, 4>")).is_none());
     }
 
     #[test]

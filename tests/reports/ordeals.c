@@ -27,8 +27,8 @@ APART static void descend(int path, int steps) {
 }
 
 APART static void stacks(int count) {
-  int steps = 0;
-  while (1 << steps < count) steps++;
+  int steps = getenv("STEPS") ? atoi(getenv("STEPS")) : 0;
+  while (steps < 30 && 1 << steps < count) steps++;
   for (int path = 0; path < count; path++) {
     RTSAN_NONBLOCKING_SCOPE;
     descend(path, steps);

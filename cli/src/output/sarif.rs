@@ -87,10 +87,10 @@ fn rule(kind: Kind) -> Value {
 
 fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Value {
     let finding = call.finding();
-    let (what, times) = (words::call_and_route(finding), counted(call.count, "time"));
+    let (what, times) = (words::call_and_routes(call), counted(call.count, "time"));
     let mut text = format!("{what} in real-time code, {times}.");
     for (context, frequency) in site.contexts.iter().take(MOST_CONTEXTS) {
-        text += &format!(" This place was reached {frequency} of {}.", words::context(context));
+        text += &format!(" This place was reached {}.", words::frequency(context, frequency));
     }
     let stacks = call.findings.iter().take(MOST_STACKS).map(|finding| {
         let frames = finding.stack.iter().map(|frame| json!({ "location": location(run, frame) }));

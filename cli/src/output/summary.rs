@@ -2,7 +2,7 @@
 
 use anstyle::AnsiColor;
 use rtsan_core::finding::Context;
-use rtsan_core::report::{Style, advice, printable, without_counted_phrases};
+use rtsan_core::report::{Style, printable, without_counted_phrases};
 
 use super::words::{self, counted};
 use crate::run::{Activity, Outcome, Run, Site};
@@ -25,6 +25,9 @@ pub fn render(run: &Run, style: &Style, advise: bool) -> String {
     page.section("Violations by call site, worst first:", &sites, |page, site| {
         page.site(site, advise);
     });
+    if let Some(hint) = words::missing_lines(&sites).filter(|_| style.symbolize) {
+        page.line(2, PLAIN, &hint);
+    }
     page.section("Real-time contexts:", &run.contexts, |page, (context, activity)| {
         page.context(context, activity);
     });
@@ -94,22 +97,23 @@ impl Page<'_> {
         if let Some(line) = source.and_then(|source| self.run.line_at(source)) {
             self.line(6, PLAIN, &format!("| {}", line.trim()));
         }
-        for (finding, count) in site.calls.iter().map(|call| (call.finding(), call.count)) {
+        for call in &site.calls {
+            let (kind, times) = (call.finding().kind, counted(call.count, "time"));
             let call = match self.style.symbolize {
-                true => words::call_and_route(finding),
-                false => words::call(finding).into(),
+                true => words::call_and_routes(call),
+                false => words::call(call.finding()).into(),
             };
-            self.line(6, PLAIN, &format!("{}: {call}, {}", finding.kind, counted(count, "time")));
+            self.line(6, PLAIN, &format!("{kind}: {call}, {times}"));
         }
         for (context, frequency) in site.contexts.iter().take(MOST_CONTEXTS) {
-            self.line(6, PLAIN, &format!("{frequency} of {}", words::context(context)));
+            self.line(6, PLAIN, &words::frequency(context, frequency));
         }
         if site.contexts.len() > MOST_CONTEXTS {
             let more = counted(site.contexts.len() - MOST_CONTEXTS, "more context");
             self.line(6, PLAIN, &format!("and in {more}"));
         }
         if advise {
-            self.line(6, PLAIN, advice(site.calls[0].finding()));
+            words::advice(site).into_iter().for_each(|advice| self.line(6, PLAIN, advice));
         }
     }
 

@@ -2,38 +2,23 @@
 
 use std::borrow::Cow;
 
+use indexmap::{IndexMap, IndexSet};
 use rtsan_core::finding::{Context, Finding, Frame};
-use rtsan_core::pattern::bare_name;
+use rtsan_core::pattern::{abridged, bare_name};
 use rtsan_core::record::Event;
 pub use rtsan_core::report::figures::{counted, duration, timing};
-use rtsan_core::report::{Style, place};
+use rtsan_core::report::{self, Style, place};
 
-use crate::run::{Ending, Outcome, Run};
+use crate::run::{Call, Ending, Frequency, Outcome, Run, Site};
 
 /// Longer names lose their template arguments.
 const LONG_NAME: usize = 60;
+const MOST_ROUTES: usize = 2;
 
 /// A function's name without what hides it: return type, parameters and long template arguments.
 pub fn function(name: &str) -> Cow<'_, str> {
     let name = bare_name(name);
-    if name.len() <= LONG_NAME {
-        return name.into();
-    }
-    // Rust's `<Type as Trait>::method` starts with a bracket that holds the name itself.
-    let kept = i64::from(name.starts_with('<'));
-    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
-    for letter in name.chars() {
-        depth -= i64::from(letter == '>' && previous != '-');
-        if depth <= kept {
-            short.push(letter);
-        }
-        if letter == '<' {
-            depth += 1;
-            short.extend((depth == kept + 1).then_some("..."));
-        }
-        previous = letter;
-    }
-    if depth == 0 { short.into() } else { name.into() }
+    if name.len() <= LONG_NAME { name.into() } else { abridged(name, "...").into() }
 }
 
 /// What happened: the function that was called, if there is one.
@@ -45,20 +30,59 @@ pub fn call(finding: &Finding) -> Cow<'_, str> {
     }
 }
 
-/// [`call`], and the library function through which the call site reached it.
-pub fn call_and_route(finding: &Finding) -> String {
+/// [`call`], and the library functions through which the call site reached it.
+pub fn call_and_routes(of: &Call<'_>) -> String {
+    let call = call(of.finding());
+    let routes = of.findings.iter().filter_map(|finding| route(finding));
+    let routes = IndexSet::<_>::from_iter(routes.filter(|route| *route != call));
+    let mut routes = Vec::from_iter(routes);
+    if routes.len() > MOST_ROUTES {
+        routes.splice(MOST_ROUTES.., ["others".into()]);
+    }
+    if routes.is_empty() { call.into() } else { format!("{call} via {}", routes.join(" and ")) }
+}
+
+fn route(finding: &Finding) -> Option<String> {
     let site = finding.call_site();
     let inner = finding.frames_in_context().iter().take_while(|&frame| Some(frame) != site);
-    let route = inner.last().filter(|frame| !frame.is_ours());
-    let route = route.and_then(|frame| match &frame.function {
-        Some(name) => Some(function(name)),
+    let frame = inner.last().filter(|frame| !frame.is_ours())?;
+    match &frame.function {
+        Some(name) => Some(abridged(bare_name(name), "...")),
         None => Some(frame.module.as_ref()?.file_name().into()),
-    });
-    let call = call(finding);
-    match route.filter(|route| *route != call) {
-        Some(route) => format!("{call} via {route}"),
-        None => call.into(),
     }
+}
+
+/// A line of advice for each kind of call that `site` makes.
+pub fn advice(site: &Site<'_>) -> Vec<&'static str> {
+    let mut by_kind = IndexMap::new();
+    for finding in site.calls.iter().map(Call::finding) {
+        by_kind.entry(finding.kind).or_insert_with(|| report::advice(finding));
+    }
+    // A throw, say, has one remedy for all that it does.
+    Vec::from_iter(IndexSet::<_>::from_iter(by_kind.into_values()))
+}
+
+/// `in 3 of 187 callbacks of pure_data (JACK)`.
+pub fn frequency(of: &Context, frequency: &Frequency) -> String {
+    let (Frequency { callbacks, exact, last_callback, checked }, of) = (*frequency, context(of));
+    let at_least = if exact { "" } else { "at least " };
+    let often = format!("in {at_least}{callbacks} of {checked} callbacks of {of}");
+    match last_callback {
+        _ if callbacks == checked => often,
+        1 => format!("only in the first callback of {of}: {callbacks} of {checked}"),
+        last if last <= checked / 2 => format!("{often}, none after number {last}"),
+        _ => often,
+    }
+}
+
+/// How to get source lines for the sites that have only an offset.
+pub fn missing_lines(sites: &[Site<'_>]) -> Option<String> {
+    let frames = sites.iter().filter_map(|site| site.frame).filter(|it| it.source.is_none());
+    let modules = frames.filter_map(|frame| Some(frame.module.as_ref()?.file_name()));
+    let modules = Vec::from_iter(IndexSet::<_>::from_iter(modules)).join(", ");
+    (!modules.is_empty()).then(|| {
+        format!("For source lines in {modules}, build with -g or install the debug symbols.")
+    })
 }
 
 /// `src/synth.c:31:13`, or `synth.so+0x1234`.
@@ -132,6 +156,6 @@ mod tests {
             "<alloc::vec::Vec<...> as core::ops::drop::Drop>::drop"
         );
         let shift = format!("{voice}::{voice}::operator<<");
-        assert_eq!(function(&shift), shift);
+        assert_eq!(function(&shift), "synth::Voice<...>::synth::Voice<...>::operator<<");
     }
 }

@@ -14,7 +14,7 @@ use rtsan_core::timing::Timing;
 use serde::{Deserialize, Serialize};
 
 pub use self::files::SourceFile;
-pub use self::sites::{Call, Site};
+pub use self::sites::{Call, Frequency, Site};
 pub use self::stack::{Stack, Tally};
 pub use self::timeline::Timeline;
 

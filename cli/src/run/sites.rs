@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
 
 use indexmap::IndexMap;
 use rtsan_core::finding::{Context, Finding, Frame, Source};
@@ -106,9 +105,10 @@ impl<'a> Site<'a> {
 pub struct Frequency {
     pub callbacks: u64,
     /// Two stacks may or may not have been in the same callback, so `callbacks` can be too low.
-    exact: bool,
-    last_callback: u64,
-    checked: u64,
+    pub exact: bool,
+    pub last_callback: u64,
+    /// All of the context's callbacks that were checked.
+    pub checked: u64,
 }
 
 impl Frequency {
@@ -119,20 +119,5 @@ impl Frequency {
         let last_callback = most(|tally| tally.last_callback);
         let exact = tallies.len() == 1 || callbacks == checked || callbacks == last_callback;
         Self { callbacks, exact, last_callback, checked }
-    }
-}
-
-impl fmt::Display for Frequency {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { callbacks, exact, last_callback, checked } = *self;
-        if callbacks < checked && last_callback == 1 {
-            return write!(out, "only in the first callback ({callbacks} of {checked})");
-        }
-        let at_least = if exact { "" } else { "at least " };
-        write!(out, "in {at_least}{callbacks} of {checked} callbacks")?;
-        if callbacks < checked && last_callback <= checked / 2 {
-            write!(out, " (none after number {last_callback})")?;
-        }
-        Ok(())
     }
 }

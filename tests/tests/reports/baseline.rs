@@ -41,7 +41,8 @@ fn rules_survive_a_rebuild_and_let_new_findings_through() {
 fn stripped_code_gets_rules_too() {
     let synth = Program::new("synth");
     synth.shell(r#"strip "$2""#).finish().assert_status(0);
-    synth.run("--write-suppressions rules", "").assert_status(43);
+    let outcome = synth.run("--write-suppressions rules", "");
+    outcome.assert_status(43).assert_stderr_has("For source lines in synth, build with -g");
     assert!(synth.scratch.read("rules").contains("call-site-matches:^malloc in synth$\n"));
     synth.run("--suppressions rules", "").assert_clean();
 }

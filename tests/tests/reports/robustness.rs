@@ -25,6 +25,20 @@ fn a_hundred_thousand_distinct_stacks_outlive_a_killed_program() {
 }
 
 #[test]
+#[ignore = "fills the 256 MiB of the channel"]
+fn what_does_not_fit_is_counted_and_fails_the_run() {
+    let program = Program::new("ordeals");
+    let outcome = program.command("--quiet", "stacks 300000").env("STEPS", "120").finish();
+    outcome.assert_status(125);
+    let number_before = |words: &str| -> u64 {
+        let before = outcome.stderr.split_once(words).unwrap().0;
+        before.rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    let counts = [" violations could not be recorded", " violations at 1 call site"];
+    assert_eq!(counts.map(number_before).iter().sum::<u64>(), 300_000);
+}
+
+#[test]
 fn a_stray_write_to_the_shared_memory_fails_the_run() {
     let program = Program::new("ordeals");
     let outcome = program.run("", "scribble-count 54321");

@@ -1,9 +1,9 @@
 //! The terminal and the exit status.
 
-use rtsan_tests::{Run, Scratch};
+use rtsan_tests::{Compiler, Run, Scratch, fixture};
 use rustix::process::Signal;
 
-use crate::Program;
+use crate::{Program, compile};
 
 const SYNTH_REPORTS: [&str; 4] = ["malloc", "pthread_mutex_lock", "pthread_mutex_lock", "usleep"];
 
@@ -16,11 +16,25 @@ fn causes_are_grouped_worst_first_with_how_often() {
         \ +lock:\ pthread_mutex_lock,\ 280\ times\n \ +in\ 187\ of\ 187\ callbacks\ of\ render.*\n
         .*in\ render\n .*\n \ +sleep:\ usleep,\ 3\ times\n \ +in\ 3\ of\ 187\ callbacks.*\n
         .*in\ add_voice\n .*\n \ +alloc:\ malloc,\ 500\ times\n
-        \ +only\ in\ the\ first\ callback\ \(1\ of\ 187\).*\n
+        \ +only\ in\ the\ first\ callback\ of\ render\ \(annotated\):\ 1\ of\ 187\n
         \n Real-time\ contexts:\n \ +render\ \(annotated,\ .*synth\):\ 187\ calls\n
         \n rtsan-run:\ 783\ violations\ at\ 3\ call\ sites\n $",
     );
     assert_eq!(outcome.stderr.matches("ERROR: RealtimeSanitizer").count(), 4);
+}
+
+#[test]
+fn templates_are_one_site_for_each_line_with_the_way_through_the_library() {
+    let scratch = Scratch::new();
+    let source = fixture("reports/templates.cpp");
+    let program = compile(&scratch, &source).with(Compiler::Gcc).executable("templates");
+    Run::wrapped([], program).finish().assert_stderr_has("at 2 call sites").assert_stderr_matches(
+        r"(?x) templates.cpp:17:.*\ in\ Bank<.*>::note\n .*\n
+        \ +alloc:\ malloc\ via\ std::make_shared<...>\ and\ std::map<...>::operator\[\],\ 606\ times\n
+        .*\n .*\n .*templates.cpp:16:.*\n .*\n
+        \ +alloc:\ malloc\ via\ std::vector<...>::reserve,\ 3\ times\n
+        \ +in\ at\ least\ 1\ of\ 200\ callbacks\ of\ .*,\ none\ after\ number\ 2\n",
+    );
 }
 
 #[test]
@@ -36,7 +50,7 @@ fn equal_stacks_of_200_processes_are_one_finding_with_exact_counts() {
     assert_eq!(outcome.reported().len(), 4, "{outcome}");
     outcome.assert_stderr_has("156600 violations at 3 call sites").assert_status(43);
     outcome.assert_stderr_has("in 37400 of 37400 callbacks");
-    outcome.assert_stderr_has("only in the first callback (200 of 37400)");
+    outcome.assert_stderr_has("only in the first callback of render (annotated): 200 of 37400");
 }
 
 #[test]
@@ -104,7 +118,7 @@ fn options_change_the_reports_as_they_do_for_the_library() {
     let options = "suppress_equal_stacks=false:print_stats_on_exit=1:print_summary=0:symbolize=0";
     let outcome = synth.command("", "").options(options).finish();
     assert_eq!(outcome.reported().len(), 783);
-    outcome.assert_stderr_has("Total error count: 783\n    Unique error count: 4\n");
+    outcome.assert_stderr_has("Total error count: 783\n    Unique error count: 783\n");
     outcome.assert_stderr_lacks("SUMMARY").assert_stderr_lacks("synth.c");
     outcome.assert_stderr_has("in 187 of 187 callbacks").assert_stderr_lacks("\x1b");
     synth.run("--color always --quiet", "").assert_stderr_has("\x1b[31mrtsan-run: 783");

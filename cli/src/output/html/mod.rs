@@ -9,7 +9,7 @@ use askama::Template;
 use rtsan_core::finding::{Context, Finding, Frame};
 use rtsan_core::kind::Kind;
 use rtsan_core::options::Options;
-use rtsan_core::report::{Style, advice, printable};
+use rtsan_core::report::{Style, printable};
 
 use super::json::FrameTable;
 use super::words::{self, counted};
@@ -87,6 +87,7 @@ impl Page<'_> {
             Some(function) => words::function(function).into_owned(),
             None => words::location(frame, &self.style),
         };
+        let callers = callers.filter(|&frame| Some(frame) == site || !frame.is_system());
         Vec::from_iter(callers.take(4).map(|frame| name(frame))).join(" \u{2190} ")
     }
 }
