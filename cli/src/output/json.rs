@@ -167,7 +167,7 @@ pub(super) fn parse(text: &str) -> Result<Run> {
     }
     let version = header.version.unwrap_or_default();
     if version != VERSION {
-        bail!("its version is {version}, and this rtsan-run reads only up to version {VERSION}");
+        bail!("its version is {version}, and this rtsan-run reads only version {VERSION}");
     }
     serde_json::from_str::<Document<'_>>(text).map_err(explain)?.into_run()
 }
