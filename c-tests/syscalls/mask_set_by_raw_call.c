@@ -8,9 +8,8 @@
 
 int main(void) {
   unsigned long all = -1;
-  for (int i = 0; i < 5000; i++) __rtsan_realtime_enter(), __rtsan_realtime_exit();
+  for (int i = 0; i < 600; i++) usleep(100), __rtsan_realtime_enter(), __rtsan_realtime_exit();
   raw(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, 0, 8);
-  usleep(1000);
   __rtsan_realtime_enter();
   int said = RAW_SAY("x");
   __rtsan_realtime_exit();

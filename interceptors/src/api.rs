@@ -8,14 +8,13 @@ use rtsan_core::record::Event;
 
 use crate::arch::{self, export_with_caller};
 use crate::capture::{self, Capture};
-use crate::context::{Block, Context};
 use crate::copies::in_charge;
 use crate::overrides::SummaryHook;
 use crate::scope::{Role, Scope};
 use crate::thread::{self, Thread};
 use crate::unwind::{Frame, Start};
 use crate::violation::{self, Cause};
-use crate::{ending, modules, reporter, runtime};
+use crate::{annotated, ending, modules, reporter, runtime};
 
 type WithCaller = extern "C" fn(*const c_char, &Frame);
 
@@ -47,7 +46,7 @@ unsafe extern "C" {
 
 pub static OWN: Api = Api {
     library_loaded: update_modules,
-    enter: first_enter,
+    enter,
     exit: irregular_exit,
     disable: first_disable,
     enable: irregular_enable,
@@ -87,7 +86,7 @@ macro_rules! hook {
     };
 }
 
-hook!(__rtsan_realtime_enter, enter, enter);
+hook!(__rtsan_realtime_enter, annotated::enter_again, enter);
 hook!(__rtsan_realtime_exit, |thread, _| thread.scopes.pop(Role::Annotated), exit);
 hook!(__rtsan_disable, disable, disable);
 hook!(
@@ -100,20 +99,13 @@ hook!(__rtsan_notify_allocation, |_, _| !arch::local().is_checking(), allocation
 hook!(__sanitizer_print_stack_trace, |_, _| false, print_stack);
 
 #[inline(always)]
-fn enter(thread: &Thread, frame: Frame) -> bool {
-    Context::annotated(thread, frame)
-        .begin(thread, Scope::new(Role::Annotated, frame), || Block::UNKNOWN);
-    true
-}
-
-#[inline(always)]
 fn disable(thread: &Thread, frame: Frame) -> bool {
     thread.scopes.push(Scope::new(Role::Disabled, frame));
     true
 }
 
-extern "C" fn first_enter(_: *const c_char, frame: &Frame) {
-    thread::current().map(|thread| enter(thread, *frame));
+extern "C" fn enter(_: *const c_char, frame: &Frame) {
+    thread::current().inspect(|thread| annotated::enter(thread, *frame));
 }
 
 extern "C" fn first_disable(_: *const c_char, frame: &Frame) {

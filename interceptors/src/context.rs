@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rtsan_core::channel::EntryId;
-use rtsan_core::hash::{mix, mix_bytes};
+use rtsan_core::hash::mix_bytes;
 use rtsan_core::record::{self, Record};
 
 use crate::index::Index;
@@ -63,30 +63,6 @@ impl Context {
     /// The context of a callback at `code`. If `name` is empty, the function's own is used.
     pub fn detected(api: &'static str, name: &[u8], code: usize) -> &'static Self {
         privately(|| Self::intern(api, name, code)).unwrap_or(&NAMELESS)
-    }
-
-    /// The context of the function that called the entry hook from `frame`.
-    #[inline(always)]
-    pub fn annotated(thread: &Thread, frame: Frame) -> &'static Self {
-        let key = modules::address_key(frame.pc);
-        let recent = &thread.recent_contexts[(frame.pc >> 4) % thread.recent_contexts.len()];
-        match recent.get() {
-            Some((known, context)) if known == key => context,
-            _ => {
-                let context = Self::annotated_at(frame.pc, key);
-                recent.set(Some((key, context)));
-                context
-            }
-        }
-    }
-
-    #[cold]
-    fn annotated_at(return_address: usize, key: usize) -> &'static Self {
-        let key = mix(0, key as u64);
-        CONTEXTS.get(key).unwrap_or_else(|| {
-            let context = Self::detected(record::Context::ANNOTATED, b"", return_address - 1);
-            privately(|| CONTEXTS.insert(key, context))
-        })
     }
 
     fn intern(api: &'static str, name: &[u8], address: usize) -> Option<&'static Self> {
@@ -163,10 +139,9 @@ impl Context {
     /// Counts a call of this context, and opens `scope` for it.
     #[inline(always)]
     pub fn begin(&'static self, thread: &Thread, scope: Scope, block: impl FnOnce() -> Block) {
-        let Some(fuel) = thread.fuel.get().checked_sub(1) else {
+        if timing::is_on() || !thread.take_fuel() {
             return self.begin_slowly(thread, scope, block);
-        };
-        thread.fuel.set(fuel);
+        }
         thread.scopes.push(self.counted(thread, scope));
     }
 
@@ -212,6 +187,29 @@ impl Context {
         } else {
             others.fetch_add(1, Relaxed).wrapping_add(1).wrapping_add(own.load(Relaxed))
         }
+    }
+
+    /// Whether its calls are past `--warmup`.
+    pub fn is_warm(&self) -> bool {
+        let calls = |counter: usize| self.counters[counter].load(Relaxed);
+        calls(record::Context::OWNER_CALLS).saturating_add(calls(record::Context::OTHER_CALLS))
+            >= self.warmup
+    }
+
+    /// The count of calls that only `thread` writes, if it is the owner.
+    pub fn counter_of(&self, thread: &Thread) -> Option<&'static AtomicU64> {
+        let owner = self.counters[record::Context::OWNER].load(Relaxed);
+        (owner == u64::from(thread.id.get()))
+            .then_some(&self.counters[record::Context::OWNER_CALLS])
+    }
+
+    /// The count of calls in a new copy of its record. Must run privately.
+    pub fn twin_counter(&self) -> Option<&'static AtomicU64> {
+        let runtime = runtime::get()?;
+        let (_, body) = runtime.channel().get(self.id?).ok()?;
+        let twin = runtime
+            .append(&body.record().ok()?, std::iter::repeat_n(0, record::Context::COUNTERS))?;
+        twin.counters.get(record::Context::OWNER_CALLS)
     }
 
     pub fn count_wake(&self) {

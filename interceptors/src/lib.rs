@@ -13,6 +13,7 @@
 //! In every gear: hold no destructor across a call into the program, which may leave by `longjmp`;
 //! keep no file descriptor; and take no lock but [`sync::Lock`], which survives `fork`.
 
+mod annotated;
 mod api;
 mod arch;
 mod arena;

@@ -84,10 +84,13 @@ pub struct ThreadName([u8; 16]);
 impl ThreadName {
     pub fn current() -> Self {
         let mut name = [0; 16];
-        // SAFETY: the buffer has the size that the call fills.
-        let _ = unsafe {
-            syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr())
-        };
+        // A name is not worth being killed for by the program's seccomp filter.
+        if !crate::trap::is_sandboxed() {
+            // SAFETY: the buffer has the size that the call fills.
+            let _ = unsafe {
+                syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr())
+            };
+        }
         Self(name)
     }
 

@@ -53,6 +53,11 @@ fn with_reporter<R>(work: impl FnOnce(&mut Reporter) -> R) -> R {
     unsafe { on_stack(reporter.stack, || work(reporter)) }
 }
 
+/// Runs `work` on a stack that is large enough to demangle any name. Must run privately.
+pub fn on_large_stack<R>(work: impl FnOnce() -> R) -> R {
+    with_reporter(|_| work())
+}
+
 /// Read at start-up when we run alone, so that a bad file is an error at once.
 pub fn suppressions(runtime: &Runtime) -> &'static Suppressions {
     SUPPRESSIONS.lock().get_or_insert_with(|| {

@@ -7,12 +7,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
+use crate::annotated::Recent;
 use crate::call::Return;
 use crate::capture::Capture;
-use crate::context::Context;
 use crate::private::privately;
 use crate::realtime::threads;
 use crate::scope::{Scope, Scopes};
+use crate::trap::Trust;
 use crate::unwind::ReadablePages;
 use crate::{arch, arena, process, runtime, timing, trap};
 
@@ -47,19 +48,22 @@ impl Local {
 
 const STACK_BYTES: usize = 128 << 10;
 /// How many scopes a thread may open between two looks at its signal mask and its process.
-const FULL_TANK: u32 = 1024;
+const FULL_TANK: i32 = 1024;
+const BUSY_INTERVAL_NS: u64 = 10_000;
 
 /// Lies just above the thread's private stack. All zeros is its first state.
 #[repr(C, align(64))]
 pub struct Thread {
+    /// First, where the entry hook needs no offset to it.
+    pub recent: Recent,
     /// Opening a context burns one. With none left it takes the slow way, through `prepare`.
-    pub fuel: Cell<u32>,
+    pub fuel: Cell<i32>,
     pub id: Cell<u32>,
     /// The process generation in which `id` was read.
     generation: Cell<u32>,
     pub scopes: Scopes,
-    /// The annotated contexts that this thread entered lately, by a key made from the address.
-    pub recent_contexts: [Cell<Option<(usize, &'static Context)>>; 32],
+    /// When `fuel` was last granted, and how much.
+    last_refill: Cell<(u64, i32)>,
     pub returns: [Return; 32],
     pub trap: trap::ThreadState,
     pub timing: timing::ThreadState,
@@ -109,8 +113,12 @@ fn attach() -> Option<&'static Thread> {
                 unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(pooled).cast()) };
             }
             // SAFETY: the block is zeroed, never unmapped, and this thread's until `detach`.
-            local.thread.set(Some(unsafe { &*pooled.thread }));
+            let thread = unsafe { &*pooled.thread };
+            thread.scopes.connect();
+            local.thread.set(Some(thread));
             local.known.set(true);
+            // The first reading looks the clock up, which is too much for the light path.
+            timing::now();
         }
         local.thread.get()
     })
@@ -176,20 +184,41 @@ impl Thread {
             if self.generation.replace(generation) != generation {
                 self.id.set(process::thread_id());
                 self.trap.forget_arming();
+                self.recent.clear();
             }
-            self.tank().set(if trap::settle(self) { FULL_TANK } else { 0 });
+            let fuel = match trap::settle(self) {
+                Trust::Lasting => FULL_TANK,
+                Trust::WhileBusy => self.fuel_for_pace(),
+                Trust::None => 0,
+            };
+            self.fuel.set(fuel);
         });
     }
 
-    /// Contexts that are measured all open the slow way, so their fuel is kept elsewhere.
-    pub fn tank(&self) -> &Cell<u32> {
-        if timing::is_on() { &self.timing.fuel } else { &self.fuel }
+    /// Only a thread that opens contexts in quick succession would feel the cost of preparing. One
+    /// that runs real callbacks gets no fuel, and so has its signal mask read at every callback.
+    fn fuel_for_pace(&self) -> i32 {
+        let now = timing::now();
+        let (then, granted) = self.last_refill.get();
+        let is_busy = now.wrapping_sub(then) < (granted as u64 + 1) * BUSY_INTERVAL_NS;
+        let fuel = if is_busy { (2 * granted + 1).min(FULL_TANK) } else { 0 };
+        self.last_refill.set((now, fuel));
+        fuel
+    }
+
+    /// Whether a context can open without [`prepare`](Self::prepare). Inside another it always can,
+    /// as the trap sees whatever happens there.
+    #[inline(always)]
+    pub fn take_fuel(&self) -> bool {
+        self.scopes.is_open() || {
+            self.fuel.update(|fuel| fuel.wrapping_sub(1));
+            self.fuel.get() >= 0
+        }
     }
 
     pub fn burn_fuel(&self) {
-        match self.tank().get().checked_sub(1) {
-            Some(fuel) => self.tank().set(fuel),
-            None => self.prepare(),
+        if !self.take_fuel() {
+            self.prepare();
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Cause<'a> {
 pub struct Known {
     pub id: EntryId,
     pub counters: &'static [AtomicU64; Violation::COUNTERS],
+    /// The call in which it last occurred, for each of a few threads that may take turns.
+    latest_calls: [AtomicU64; 4],
 }
 
 impl Known {
@@ -88,8 +90,13 @@ pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Sc
 
     let is_first = known.counters[Violation::COUNT].fetch_add(1, Relaxed) == 0;
     let call = scope.map_or(0, |scope| scope.call);
-    if known.counters[Violation::LAST_CALL].load(Relaxed) != call {
-        known.counters[Violation::LAST_CALL].store(call, Relaxed);
+    let (latest, this_call) = (
+        &known.latest_calls[thread.id.get() as usize % 4],
+        mix(thread.id.get().into(), call << 32),
+    );
+    if latest.load(Relaxed) != this_call {
+        latest.store(this_call, Relaxed);
+        known.counters[Violation::LAST_CALL].fetch_max(call, Relaxed);
         known.counters[Violation::CALLS].fetch_add(1, Relaxed);
     }
     runtime.channel().ring();
@@ -141,7 +148,11 @@ fn find_or_append(
         .append(&Record::Violation(violation), std::iter::repeat_n(0, Violation::COUNTERS))?;
     Some(STACKS.insert(
         hash,
-        arena::keep(Known { id: entry.id, counters: entry.counters.first_chunk()? })?,
+        arena::keep(Known {
+            id: entry.id,
+            counters: entry.counters.first_chunk()?,
+            latest_calls: Default::default(),
+        })?,
     ))
 }
 

@@ -58,7 +58,7 @@ pub(super) fn hook(module: &'static Module) {
             module.file().display()
         ));
     };
-    let found = matching_functions(runtime, module);
+    let found = crate::reporter::on_large_stack(|| matching_functions(runtime, module));
     if module.image.note(b"Go", object::elf::NT_GO_BUILD_ID.0).is_some() {
         return found.values().for_each(|(name, _)| refuse(name, "Go moves its stacks"));
     }

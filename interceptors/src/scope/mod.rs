@@ -2,135 +2,22 @@
 //!
 //! A signal handler may push and pop at any instruction, so a slot is claimed before it is filled.
 
+mod entry;
 mod liveness;
 
 use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
+use self::entry::Watch;
+pub use self::entry::{Role, Scope};
 use self::liveness::Anchor;
 use crate::arch;
-use crate::call::Return;
-use crate::context::Context;
 use crate::thread::{CHECKING, TRAPPING, untrapped};
 use crate::timing::{self, End};
-use crate::unwind::Frame;
 
 const CAPACITY: usize = 128;
-/// Deeper annotated scopes are only counted, which leaves slots for those that need one.
-const ANNOTATED_CAPACITY: usize = CAPACITY - 32;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-pub enum Role {
-    /// Nothing is checked in it, until a context opens. So is the bottom of the stack.
-    Suspended = 0,
-    /// A context from the entry hooks.
-    Annotated,
-    /// A context that we found ourselves.
-    Detected,
-    /// Nothing is checked in it, not even contexts.
-    Disabled,
-    /// Like `Suspended`, and callbacks that we detect do not count as real-time in it.
-    Offline,
-    /// A whole thread as a context, under all its other scopes.
-    Thread,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
-enum Watch {
-    /// It ends by its exit hook.
-    No = 0,
-    /// It may have been left without that, so look at the stack before trusting it.
-    Yes,
-    /// The function that opened it had returned, so the stack tells nothing.
-    Never,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Scope {
-    pub role: Role,
-    /// Zero, or which stopwatch measures it. With one, it is never plainly popped.
-    pub stopwatch: u8,
-    watch: Watch,
-    /// `frame` is the caller of the scope's function, not the function itself.
-    by_caller: bool,
-    /// Its own function called `setjmp` in it.
-    holds_jump: bool,
-    /// Which gates may be open while it is on top.
-    gates: u16,
-    pub frame: Frame,
-    /// None for a context that is not checked, as it is still warming up.
-    pub context: Option<&'static Context>,
-    /// Which call of its context this is, from 1.
-    pub call: u64,
-    pub returns_through: Option<&'static Return>,
-}
-
-impl Scope {
-    /// A scope that the function of `frame` opens.
-    #[inline(always)]
-    pub fn new(role: Role, frame: Frame) -> Self {
-        let watch = Watch::No;
-        Self {
-            role,
-            stopwatch: 0,
-            watch,
-            by_caller: false,
-            holds_jump: false,
-            gates: 0,
-            frame,
-            context: None,
-            call: 0,
-            returns_through: None,
-        }
-    }
-
-    /// A scope for a function that `caller` calls. If nothing will end it, it is `watched`.
-    #[inline]
-    pub fn around_call(
-        role: Role,
-        caller: Frame,
-        returns_through: Option<&'static Return>,
-        watched: bool,
-    ) -> Self {
-        let watch = if watched { Watch::Yes } else { Watch::No };
-        Self { watch, by_caller: true, returns_through, ..Self::new(role, caller) }
-    }
-
-    /// The scope of a whole thread, which no jump or exception leaves.
-    pub fn of_thread() -> Self {
-        Self { watch: Watch::Never, ..Self::new(Role::Thread, Frame { pc: 0, sp: 0, fp: 0 }) }
-    }
-
-    pub fn with_stopwatch(self, stopwatch: u8) -> Self {
-        Self { stopwatch, ..self }
-    }
-
-    /// Whether it only keeps the inside of a call that was judged from being judged again.
-    pub fn is_intercepted_call(&self) -> bool {
-        self.role == Role::Suspended && self.by_caller
-    }
-
-    #[inline]
-    pub fn is_watched(&self) -> bool {
-        self.watch == Watch::Yes
-    }
-
-    /// A scope that may be gone must not close the gates, or we would never find out.
-    #[inline(always)]
-    fn gates_above(&self, below: impl FnOnce() -> u16) -> u16 {
-        match self.role {
-            _ if self.context.is_some() => CHECKING | TRAPPING,
-            // Its waits must be seen while it warms up.
-            Role::Thread => CHECKING | TRAPPING,
-            Role::Disabled => below(),
-            _ if self.is_watched() => below(),
-            _ => 0,
-        }
-    }
-}
+/// Deeper scopes are only counted, which leaves slots to suspend checking in intercepted calls.
+const USUAL_CAPACITY: usize = CAPACITY - 32;
 
 /// Scopes of one role that are not in the stack.
 #[derive(Default)]
@@ -141,11 +28,29 @@ struct Unlisted {
     ended: Cell<u32>,
 }
 
-/// All zeros is an empty stack.
+/// The index of the innermost scope. Slot 0 is never pushed or popped.
+/// It is kept in bytes, which saves the hooks a multiplication.
+struct Top(Cell<usize>);
+
+const SLOT_BYTES: usize = size_of::<Scope>();
+
+impl Top {
+    #[inline(always)]
+    fn get(&self) -> usize {
+        self.0.get() / SLOT_BYTES
+    }
+
+    fn set(&self, index: usize) {
+        self.0.set(index % CAPACITY * SLOT_BYTES);
+    }
+}
+
+/// All zeros is an empty stack, once it is [connected](Self::connect).
 #[repr(C)]
 pub struct Scopes {
-    /// The index of the innermost scope. Slot 0 is never pushed or popped.
-    top: Cell<usize>,
+    top: Top,
+    /// The thread's own, which are closer this way than through its thread pointer.
+    gates: Cell<Option<&'static Cell<u16>>>,
     /// Which gates may be open, whatever is on top.
     permitted: Cell<u16>,
     trap_ready: Cell<bool>,
@@ -161,6 +66,25 @@ pub struct Scopes {
 }
 
 impl Scopes {
+    /// Called before anything else, on the thread that the stack is for.
+    pub fn connect(&self) {
+        self.gates.set(Some(&arch::local().gates));
+    }
+
+    /// # Safety
+    /// `offset` is that of a slot.
+    #[inline(always)]
+    unsafe fn slot_at(&self, offset: usize) -> &Cell<Scope> {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.slots.as_ptr().byte_add(offset) }
+    }
+
+    #[inline(always)]
+    fn innermost(&self) -> Scope {
+        // SAFETY: the top is always a slot.
+        unsafe { self.slot_at(self.top.0.get()) }.get()
+    }
+
     #[inline(always)]
     pub fn depth(&self) -> usize {
         self.top.get()
@@ -190,22 +114,37 @@ impl Scopes {
     /// The context to blame for what the thread does now, if it is being checked.
     #[inline]
     pub fn checked(&self) -> Option<Scope> {
-        let innermost = self.get(self.top.get());
+        let innermost = self.innermost();
         let disabled = self.disabled.get() > 0 || (self.watching.get() && self.any(Role::Disabled));
         (innermost.context.is_some() && !disabled).then_some(innermost)
     }
 
     #[inline(always)]
-    pub fn push(&self, mut scope: Scope) {
-        let below = self.top.get();
-        let counted = matches!(scope.role, Role::Annotated | Role::Disabled);
-        if below + 1 >= if counted { ANNOTATED_CAPACITY } else { CAPACITY } {
-            return self.overflow(scope.role);
+    pub fn push(&self, scope: Scope) {
+        if !self.try_push(scope.role, || Some(scope)) {
+            self.overflow(scope.role);
         }
-        scope.gates = scope.gates_above(|| self.get(below).gates);
-        self.top.set(below + 1);
+    }
+
+    /// Whether the innermost scope is a context, or lies in one without suspending it.
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.innermost().gates != 0
+    }
+
+    /// If a scope of `role` has room, pushes the one that `make` may give. Returns whether it did.
+    #[inline(always)]
+    pub fn try_push(&self, role: Role, make: impl FnOnce() -> Option<Scope>) -> bool {
+        let slot = self.top.0.get() + SLOT_BYTES;
+        let capacity = if role == Role::Suspended { CAPACITY } else { USUAL_CAPACITY };
+        let Some(mut scope) = (slot < capacity * SLOT_BYTES).then(make).flatten() else {
+            return false;
+        };
+        scope.gates = scope.gates_above(|| self.innermost().gates);
+        self.top.0.set(slot);
         compiler_fence(SeqCst);
-        self.slots[below + 1].set(scope);
+        // SAFETY: it is below the capacity.
+        unsafe { self.slot_at(slot) }.set(scope);
         if scope.is_watched() {
             self.watching.set(true);
         }
@@ -214,12 +153,13 @@ impl Scopes {
             self.permitted.set(0);
         }
         self.open_gates(scope.gates);
+        true
     }
 
     #[cold]
     fn overflow(&self, role: Role) {
         self.unlisted(role).inspect(|unlisted| unlisted.overflow.update(|count| count + 1));
-        self.recompute();
+        self.replace(self.top.get(), Scope { overflowed: true, ..self.innermost() });
     }
 
     #[inline(always)]
@@ -234,18 +174,15 @@ impl Scopes {
     /// Pops the innermost scope if it plainly is the one that an exit hook for `role` ends.
     #[inline(always)]
     pub fn pop(&self, role: Role) -> bool {
-        let top = self.top.get();
-        let scope = self.get(top);
-        // One comparison tests both bytes.
-        let is_unmeasured = u16::from_le_bytes([scope.role as u8, scope.stopwatch]) == role as u16;
-        let plain = is_unmeasured && !scope.is_watched() && top + 1 < ANNOTATED_CAPACITY;
+        let plain = role != Role::Suspended && self.innermost().is_plainly(role);
         if plain {
-            self.top.set(top - 1);
+            // Slot 0 is suspended, so there is one below.
+            self.top.0.update(|top| top - SLOT_BYTES);
             if role == Role::Disabled {
                 self.disabled.update(|count| count.saturating_sub(1));
                 self.permit();
             }
-            self.open_gates(self.get(top - 1).gates);
+            self.open_gates(self.innermost().gates);
         }
         plain
     }
@@ -270,7 +207,7 @@ impl Scopes {
             self.slots[above].set(self.get(above + 1));
             self.anchors[above].set(self.anchors[above + 1].get());
         }
-        self.top.update(|top| top - 1);
+        self.top.set(self.top.get() - 1);
         self.recompute();
         if let Some(thread) = arch::local().thread.get().filter(|_| scope.stopwatch != 0) {
             untrapped(|| timing::stop(thread, scope, end));
@@ -342,7 +279,7 @@ impl Scopes {
 
     /// Whether the program's next system call would be trapped.
     pub fn traps(&self) -> bool {
-        self.trap_ready.get() && self.disabled.get() == 0 && self.get(self.top.get()).gates != 0
+        self.trap_ready.get() && self.disabled.get() == 0 && self.is_open()
     }
 
     #[inline]
@@ -361,7 +298,7 @@ impl Scopes {
     #[inline]
     pub fn refresh(&self) {
         self.permit();
-        self.open_gates(self.get(self.top.get()).gates);
+        self.open_gates(self.innermost().gates);
     }
 
     #[inline(always)]
@@ -373,7 +310,8 @@ impl Scopes {
     #[inline(always)]
     fn open_gates(&self, gates: u16) {
         compiler_fence(SeqCst);
-        arch::local().gates.set(gates & self.permitted.get());
+        // SAFETY: a stack is connected before it is used.
+        unsafe { self.gates.get().unwrap_unchecked() }.set(gates & self.permitted.get());
         compiler_fence(SeqCst);
     }
 }

@@ -1,6 +1,6 @@
 //! Measures the calls of contexts, for `--timing`, `--deadline` and `--deny page-fault`.
 //!
-//! With one of those, a thread never has fuel, so each context opens the slow way, and its scope
+//! With one of those, each context opens the slow way, and its scope
 //! holds a stopwatch, so it ends the slow way. All our slow ways run in [`untrapped`], which pauses
 //! the thread's [`Meter`]. That is why our work is not charged to the program.
 
@@ -59,8 +59,6 @@ struct Stopwatch {
 pub struct ThreadState {
     /// A bit for each stopwatch that a scope holds.
     running: Cell<u32>,
-    /// Stands in for the thread's own.
-    pub fuel: Cell<u32>,
     /// The process generation in which the thread was made ready.
     generation: Cell<u32>,
     meter: Meter,

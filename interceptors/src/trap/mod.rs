@@ -74,8 +74,16 @@ pub fn is_sandboxed() -> bool {
     SANDBOXED.load(Relaxed)
 }
 
-/// Makes it safe to trap this thread, if it can be. Returns whether that may be trusted for a while.
-pub fn settle(thread: &Thread) -> bool {
+/// How long the thread may go without being settled again.
+pub enum Trust {
+    /// It has no trap.
+    Lasting,
+    WhileBusy,
+    None,
+}
+
+/// Makes it safe to trap this thread, if it can be.
+pub fn settle(thread: &Thread) -> Trust {
     let state = &thread.trap;
     if state.arming.get() == Arming::Untried {
         state.arming.set(privately(dispatch::arm));
@@ -83,7 +91,7 @@ pub fn settle(thread: &Thread) -> bool {
     }
     let armed = state.arming.get() == Arming::Armed;
     if armed && thread.is_borrowed() {
-        return false;
+        return Trust::None;
     }
     if armed && mask::unblock(libc::SIGSYS) {
         state.hides_block.set(true);
@@ -91,7 +99,11 @@ pub fn settle(thread: &Thread) -> bool {
     }
     state.settled.set(true);
     thread.scopes.set_trap_ready(armed);
-    !armed || state.wary.replace(state.wary.get().saturating_sub(1)) == 0
+    match state.wary.replace(state.wary.get().saturating_sub(1)) {
+        _ if !armed => Trust::Lasting,
+        0 => Trust::WhileBusy,
+        _ => Trust::None,
+    }
 }
 
 /// Stops trapping this thread until it is settled again, and gives it the signal mask that the
@@ -105,7 +117,7 @@ pub fn release(thread: &Thread) {
     untrapped(|| {
         // A `vfork` child must leave its parent's state alone.
         if !thread.is_borrowed() {
-            thread.tank().set(0);
+            thread.fuel.set(0);
             state.settled.set(false);
             thread.scopes.set_trap_ready(false);
         }
