@@ -14,7 +14,9 @@ static const clap_plugin_t *plugin;
 static clap_event_param_value_t events[MOST_EVENTS];
 static uint32_t event_count;
 
-static const void *no_extension(const clap_host_t *host, const char *id) { return (void)host, (void)id, NULL; }
+static const void *no_extension(const clap_host_t *host, const char *id) {
+  return (void)host, (void)id, NULL;
+}
 static void ignore(const clap_host_t *host) { (void)host; }
 static uint32_t count_events(const clap_input_events_t *list) { return (void)list, event_count; }
 
@@ -22,10 +24,13 @@ static const clap_event_header_t *get_event(const clap_input_events_t *list, uin
   return (void)list, &events[index].header;
 }
 
-static bool drop_event(const clap_output_events_t *list, const clap_event_header_t *event) { return list && event; }
+static bool drop_event(const clap_output_events_t *list, const clap_event_header_t *event) {
+  return list && event;
+}
 
 static void start(const char *path) {
-  static const clap_host_t host = {CLAP_VERSION_INIT, NULL, "host", "", "", "1", no_extension, ignore, ignore, ignore};
+  static const clap_host_t host = {CLAP_VERSION_INIT, NULL,   "host", "",    "", "1",
+                                   no_extension,      ignore, ignore, ignore};
   library = load(path, RTLD_NOW);
 #ifdef LINKED
   entry = &clap_entry;
@@ -36,7 +41,8 @@ static void start(const char *path) {
   CHECK(!entry->get_factory("unknown"));
   const clap_plugin_factory_t *factory = entry->get_factory(CLAP_PLUGIN_FACTORY_ID);
   plugin = factory->create_plugin(factory, &host, factory->get_plugin_descriptor(factory, 0)->id);
-  CHECK(plugin->init(plugin) && plugin->activate(plugin, 48000, 1, FRAMES) && plugin->start_processing(plugin));
+  CHECK(plugin->init(plugin) && plugin->activate(plugin, 48000, 1, FRAMES) &&
+        plugin->start_processing(plugin));
 }
 
 static void stop(void) {
@@ -53,14 +59,21 @@ static void move_controls(void) {
     CHECK(event_count < MOST_EVENTS && controls->get_info(plugin, event_count, &info));
     events[event_count] = (clap_event_param_value_t){
         {sizeof *events, 0, CLAP_CORE_EVENT_SPACE_ID, CLAP_EVENT_PARAM_VALUE, 0},
-        info.id, info.cookie, -1, -1, -1, -1, info.default_value + 1};
+        info.id,
+        info.cookie,
+        -1,
+        -1,
+        -1,
+        -1,
+        info.default_value + 1};
   }
 }
 
 static void run_block(void) {
   static float samples[4][FRAMES];
   float *in[] = {samples[0], samples[1]}, *out[] = {samples[2], samples[3]};
-  clap_audio_buffer_t input = {.data32 = in, .channel_count = 2}, output = {.data32 = out, .channel_count = 2};
+  clap_audio_buffer_t input = {.data32 = in, .channel_count = 2},
+                      output = {.data32 = out, .channel_count = 2};
   clap_input_events_t in_events = {NULL, count_events, get_event};
   clap_output_events_t out_events = {NULL, drop_event};
   clap_process_t block = {-1, FRAMES, NULL, &input, &output, 1, 1, &in_events, &out_events};

@@ -6,7 +6,8 @@
 
 namespace {
 
-const clap_plugin_descriptor_t descriptor = {CLAP_VERSION, "id", "My Plugin", "", "", "", "", "", "", nullptr};
+const clap_plugin_descriptor_t descriptor = {CLAP_VERSION, "id", "My Plugin", "", "",
+                                             "",           "",   "",          "", nullptr};
 
 struct Plugin : clap_plugin_t {
   bool offline, warm;
@@ -39,7 +40,9 @@ const clap_plugin_t *create(const clap_plugin_factory_t *, const clap_host_t *, 
   made->init = made->start_processing = [](const clap_plugin_t *) { return true; };
   made->deactivate = made->stop_processing = [](const clap_plugin_t *) {};
   made->destroy = [](const clap_plugin_t *plugin) { delete &self(plugin); };
-  made->process = [](const clap_plugin_t *plugin, const clap_process_t *) { return render(plugin, nullptr); };
+  made->process = [](const clap_plugin_t *plugin, const clap_process_t *) {
+    return render(plugin, nullptr);
+  };
   made->activate = [](const clap_plugin_t *plugin, double, uint32_t, uint32_t) {
     plugin->process(plugin, nullptr);
     self(plugin).process = render;
@@ -60,7 +63,9 @@ const clap_plugin_factory_t factory = {
 clap_plugin_entry_t make_entry() {
   CHECK(getpid() > 0); // Keeps the compiler from doing this itself.
   return {CLAP_VERSION, [](const char *) { return true; }, [] {},
-          [](const char *id) -> const void * { return IS(id, CLAP_PLUGIN_FACTORY_ID) ? &factory : nullptr; }};
+          [](const char *id) -> const void * {
+            return IS(id, CLAP_PLUGIN_FACTORY_ID) ? &factory : nullptr;
+          }};
 }
 
 } // namespace

@@ -7,12 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CHECK(condition)                                                       \
-  do {                                                                         \
-    if (!(condition)) {                                                        \
-      fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);  \
-      _exit(1);                                                                \
-    }                                                                          \
+#define CHECK(condition)                                                                           \
+  do {                                                                                             \
+    if (!(condition)) {                                                                            \
+      fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition);                      \
+      _exit(1);                                                                                    \
+    }                                                                                              \
   } while (0)
 
 // Harmless violations, one call each, so that a report's name tells who made it.
@@ -24,9 +24,8 @@
 
 // A count that callbacks raise and the main thread waits on.
 #define COUNT(counter) __atomic_add_fetch(&(counter), 1, __ATOMIC_SEQ_CST)
-#define AWAIT(counter, goal)                                                   \
-  while (__atomic_load_n(&(counter), __ATOMIC_SEQ_CST) < (goal))               \
-  usleep(1000)
+#define AWAIT(counter, goal)                                                                       \
+  while (__atomic_load_n(&(counter), __ATOMIC_SEQ_CST) < (goal)) usleep(1000)
 
 static inline void *load(const char *path, int flags) {
   void *library = dlopen(path, flags);

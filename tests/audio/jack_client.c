@@ -24,7 +24,9 @@ static int process(jack_nframes_t frames, void *argument) {
   return 0;
 }
 
-static int replaced(jack_nframes_t frames, void *argument) { return frames || argument ? _exit(1), 1 : 0; }
+static int replaced(jack_nframes_t frames, void *argument) {
+  return frames || argument ? _exit(1), 1 : 0;
+}
 
 static void *thread(void *argument) {
   __typeof__(&jack_cycle_wait) wait = API(jack_cycle_wait);
@@ -62,7 +64,8 @@ int main(int argc, char **argv) {
     plugin->activate(instance);
   }
   // PipeWire only runs a client that is linked.
-  jack_port_t *port = API(jack_port_register)(client, "out", JACK_DEFAULT_AUDIO_TYPE, JackPortIsOutput, 0);
+  jack_port_t *port =
+      API(jack_port_register)(client, "out", JACK_DEFAULT_AUDIO_TYPE, JackPortIsOutput, 0);
   CHECK(port && API(jack_activate)(client) == 0);
   const char **sinks = API(jack_get_ports)(client, NULL, JACK_DEFAULT_AUDIO_TYPE, JackPortIsInput);
   CHECK(sinks && API(jack_connect)(client, API(jack_port_name)(port), sinks[0]) == 0);

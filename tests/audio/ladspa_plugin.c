@@ -50,12 +50,15 @@ const LADSPA_Descriptor *ladspa_descriptor(unsigned long index) {
   if (!*place) {
     *place = calloc(1, sizeof **place);
     (*place)->magic = MAGIC;
-    (*place)->base = (LADSPA_Descriptor){.Label = (*place)->label, .instantiate = instantiate,
-                                         .activate = activate, .run = run, .cleanup = free};
+    (*place)->base = (LADSPA_Descriptor){.Label = (*place)->label,
+                                         .instantiate = instantiate,
+                                         .activate = activate,
+                                         .run = run,
+                                         .cleanup = free};
   }
   (*place)->base.UniqueID = index;
   (*place)->base.run_adding = index % 2 ? NULL : run_adding;
-  snprintf((*place)->label, sizeof (*place)->label, "plugin%lu", index);
+  snprintf((*place)->label, sizeof(*place)->label, "plugin%lu", index);
   return &(*place)->base;
 }
 

@@ -33,7 +33,8 @@ int main(int argc, char **argv) {
     plugins[index] = library ? library->get_plugin(library->handle, index)
                              : ((LV2_Descriptor_Function)entry)(index);
     CHECK(!plugins[index] == (index == 4));
-    if (index < 4) handles[index] = plugins[index]->instantiate(plugins[index], 48000, "bundle", features);
+    if (index < 4)
+      handles[index] = plugins[index]->instantiate(plugins[index], 48000, "bundle", features);
   }
 
   const LV2_Descriptor *plugin = plugins[atoi(argv[3])];

@@ -9,7 +9,8 @@ static LV2_Handle instantiate(const LV2_Descriptor *descriptor, double rate, con
                               const LV2_Feature *const *features) {
   CHECK(rate == 48000 && IS(bundle, "bundle"));
   if (!descriptor->extension_data) return (LV2_Handle)1;
-  return memcpy(malloc(sizeof(LV2_Worker_Schedule)), features[0]->data, sizeof(LV2_Worker_Schedule));
+  return memcpy(malloc(sizeof(LV2_Worker_Schedule)), features[0]->data,
+                sizeof(LV2_Worker_Schedule));
 }
 
 static void ask_for_work(LV2_Handle handle, uint32_t frames) {
@@ -60,8 +61,10 @@ static const LV2_Descriptor *get_plugin(LV2_Lib_Handle handle, uint32_t index) {
 #ifdef PROTECTED
   static LV2_Descriptor *page;
   if (!page) {
-    page = mmap(NULL, sizeof descriptors, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(mprotect(memcpy(page, descriptors, sizeof descriptors), sizeof descriptors, PROT_READ) == 0);
+    page =
+        mmap(NULL, sizeof descriptors, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mprotect(memcpy(page, descriptors, sizeof descriptors), sizeof descriptors, PROT_READ) ==
+          0);
   }
   return index < 4 ? &page[index] : NULL;
 #else
@@ -69,9 +72,12 @@ static const LV2_Descriptor *get_plugin(LV2_Lib_Handle handle, uint32_t index) {
 #endif
 }
 
-const LV2_Descriptor *lv2_descriptor(uint32_t index) { return get_plugin((void *)descriptors, index); }
+const LV2_Descriptor *lv2_descriptor(uint32_t index) {
+  return get_plugin((void *)descriptors, index);
+}
 
-const LV2_Lib_Descriptor *lv2_lib_descriptor(const char *bundle, const LV2_Feature *const *features) {
+const LV2_Lib_Descriptor *lv2_lib_descriptor(const char *bundle,
+                                             const LV2_Feature *const *features) {
   static const LV2_Lib_Descriptor library = {(void *)descriptors, sizeof library, NULL, get_plugin};
   return bundle && features ? &library : NULL;
 }

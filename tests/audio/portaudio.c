@@ -22,9 +22,10 @@ int main(int argc, char **argv) {
   const PaHostApiInfo *jack = API(Pa_GetHostApiInfo)(API(Pa_HostApiTypeIdToHostApiIndex)(paJACK));
   CHECK(jack);
   PaStreamParameters output = {jack->defaultOutputDevice, 1, paFloat32, 0.05, NULL};
-  PaError error = IS(argv[1], "default")
-                      ? API(Pa_OpenDefaultStream)(&stream, 0, 1, paFloat32, 48000, 256, render, &cycles)
-                      : API(Pa_OpenStream)(&stream, NULL, &output, 48000, 256, 0, render, &cycles);
+  PaError error =
+      IS(argv[1], "default")
+          ? API(Pa_OpenDefaultStream)(&stream, 0, 1, paFloat32, 48000, 256, render, &cycles)
+          : API(Pa_OpenStream)(&stream, NULL, &output, 48000, 256, 0, render, &cycles);
   CHECK(error == paNoError && API(Pa_StartStream)(stream) == paNoError);
   AWAIT(cycles, 3);
   CHECK(API(Pa_StopStream)(stream) == paNoError && API(Pa_Terminate)() == paNoError);

@@ -13,8 +13,12 @@ static void render(void *data, Uint8 *stream, int bytes) {
 
 int main(int argc, char **argv) {
   CHECK(argc == 2 && API(SDL_Init)(SDL_INIT_AUDIO) == 0);
-  static const SDL_AudioSpec constant = {
-      .freq = 48000, .format = AUDIO_S16, .channels = 2, .samples = 512, .callback = render, .userdata = &cycles};
+  static const SDL_AudioSpec constant = {.freq = 48000,
+                                         .format = AUDIO_S16,
+                                         .channels = 2,
+                                         .samples = 512,
+                                         .callback = render,
+                                         .userdata = &cycles};
   SDL_AudioSpec spec = constant;
   SDL_AudioDeviceID device = 1;
   if (IS(argv[1], "legacy")) {

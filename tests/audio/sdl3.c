@@ -30,18 +30,24 @@ int main(int argc, char **argv) {
   put = API(SDL_PutAudioStreamData);
   get = API(SDL_GetAudioStreamData);
   const SDL_AudioSpec spec = {SDL_AUDIO_S16, 2, 48000};
-  const SDL_AudioDeviceID output = SDL_AUDIO_DEVICE_DEFAULT_PLAYBACK, input = SDL_AUDIO_DEVICE_DEFAULT_RECORDING;
+  const SDL_AudioDeviceID output = SDL_AUDIO_DEVICE_DEFAULT_PLAYBACK,
+                          input = SDL_AUDIO_DEVICE_DEFAULT_RECORDING;
   if (IS(argv[1], "playback")) {
-    CHECK(API(SDL_ResumeAudioStreamDevice)(API(SDL_OpenAudioDeviceStream)(output, &spec, feed, &cycles)));
+    CHECK(API(SDL_ResumeAudioStreamDevice)(
+        API(SDL_OpenAudioDeviceStream)(output, &spec, feed, &cycles)));
   } else if (IS(argv[1], "recording")) {
-    CHECK(API(SDL_ResumeAudioStreamDevice)(API(SDL_OpenAudioDeviceStream)(input, &spec, drain, &cycles)));
+    CHECK(API(SDL_ResumeAudioStreamDevice)(
+        API(SDL_OpenAudioDeviceStream)(input, &spec, drain, &cycles)));
   } else if (IS(argv[1], "postmix")) {
-    CHECK(API(SDL_SetAudioPostmixCallback)(API(SDL_OpenAudioDevice)(output, &spec), postmix, &cycles));
+    CHECK(API(SDL_SetAudioPostmixCallback)(API(SDL_OpenAudioDevice)(output, &spec), postmix,
+                                           &cycles));
   } else {
     SDL_AudioStream *stream = API(SDL_CreateAudioStream)(&spec, &spec);
     CHECK(API(SDL_SetAudioStreamGetCallback)(stream, feed, &cycles));
-    if (IS(argv[1], "bound")) CHECK(API(SDL_BindAudioStream)(API(SDL_OpenAudioDevice)(output, &spec), stream));
-    else while (cycles < 3) CHECK(get(stream, buffer, 1024) == 1024);
+    if (IS(argv[1], "bound"))
+      CHECK(API(SDL_BindAudioStream)(API(SDL_OpenAudioDevice)(output, &spec), stream));
+    else
+      while (cycles < 3) CHECK(get(stream, buffer, 1024) == 1024);
   }
   AWAIT(cycles, 3);
   API(SDL_Quit)();

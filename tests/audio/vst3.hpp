@@ -1,4 +1,5 @@
-// VST3's interfaces as C++ classes, as its SDK has them. Methods that no test calls only hold a place.
+// VST3's interfaces as C++ classes, as its SDK has them. Methods that no test calls only hold a
+// place.
 #pragma once
 
 #include <cstring>

@@ -21,7 +21,8 @@ static void session(const char *path, int32_t mode, int32_t frames) {
   for (int index = 0; index < 400; index++) {
     v3_class_info info;
     factory->getClassInfo(index % 2, &info);
-    CHECK(factory->createInstance(info.class_id, index % 3 ? v3_component_iid : v3_funknown_iid, &object) == V3_OK);
+    CHECK(factory->createInstance(info.class_id, index % 3 ? v3_component_iid : v3_funknown_iid,
+                                  &object) == V3_OK);
     auto *component = ask<IComponent>(static_cast<FUnknown *>(object), v3_component_iid);
     processors.push_back(ask<IAudioProcessor>(component, v3_audio_processor_iid));
     CHECK(ask<IComponent>(processors.back(), v3_component_iid) == component);
@@ -45,7 +46,9 @@ static void session(const char *path, int32_t mode, int32_t frames) {
 int main(int argc, char **argv) {
   for (int index = 2; index < argc; index++) {
     const char *name = argv[index];
-    int32_t mode = strstr(name, "offline") ? V3_OFFLINE : strstr(name, "prefetch") ? V3_PREFETCH : V3_REALTIME;
+    int32_t mode = strstr(name, "offline")    ? V3_OFFLINE
+                   : strstr(name, "prefetch") ? V3_PREFETCH
+                                              : V3_REALTIME;
     session(argv[1], mode, strstr(name, "throw-") ? -1 : 480);
   }
   puts("done");

@@ -16,7 +16,7 @@ use crate::modules::{EntryPoint, Module};
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[EntryPoint { symbol: "clap_entry", wrap: entry }];
 
-const API: Api = Api("CLAP");
+const API: Api = Api { name: "CLAP", shares_handles: false };
 
 type Init = Function<fn(*const c_char) -> bool>;
 type Deinit = Function<fn()>;
@@ -109,7 +109,7 @@ unsafe fn adopt(plugin: *const clap_plugin) {
         if let Some(process) = process.get() {
             let name =
                 (*plugin).desc.as_ref().map_or(&[][..], |description| text(description.name));
-            Instance::of(plugin).context.set(Context::detected(API.0, name, process.code()));
+            Instance::of(plugin).context.set(Context::detected(API.name, name, process.code()));
         }
         process.wrap(|original, plugin, block| {
             let frames = block.as_ref().map(|block| block.frames_count);

@@ -50,13 +50,16 @@ impl Instance {
 
 /// A plugin API that keeps its instances here.
 #[derive(Clone, Copy)]
-pub struct Api(pub &'static str);
+pub struct Api {
+    pub name: &'static str,
+    /// Stateless plugins may all return the same handle, so it takes the callback to tell them apart.
+    pub shares_handles: bool,
+}
 
 impl Api {
-    /// Records a LADSPA or LV2 instance whose main callback is at `code`. Stateless plugins may all
-    /// return the same handle, so it is filed under that callback too.
+    /// Records an instance by its handle, and by the `code` of its main callback.
     pub fn instantiated<T>(self, handle: *const T, name: &[u8], code: usize, sample_rate: f64) {
-        let context = Context::detected(self.0, name, code);
+        let context = Context::detected(self.name, name, code);
         for callback in [code, ANY_CALLBACK] {
             let instance = INSTANCES.entry((handle as usize, callback));
             instance.context.set(context);
@@ -78,7 +81,7 @@ impl Api {
             let instance = INSTANCES.get((object as usize, callback))?;
             Some((instance, instance.context.get()?))
         };
-        let (instance, context) = find(code)
+        let (instance, context) = (self.shares_handles.then(|| find(code)).flatten())
             .or_else(|| find(ANY_CALLBACK))
             .unwrap_or_else(|| self.stranger((object as usize, ANY_CALLBACK), code));
         if instance.offline.load(Relaxed) {
@@ -92,7 +95,7 @@ impl Api {
     /// An instance that was made where we could not see it is checked under its callback's name.
     #[cold]
     fn stranger(self, key: Key, code: usize) -> (&'static Instance, &'static Context) {
-        let (instance, context) = (INSTANCES.entry(key), Context::detected(self.0, b"", code));
+        let (instance, context) = (INSTANCES.entry(key), Context::detected(self.name, b"", code));
         instance.context.set(context);
         (instance, context)
     }

@@ -17,7 +17,7 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("lv2_lib_descriptor", library_descriptor),
 ];
 
-const API: Api = Api("LV2");
+const API: Api = Api { name: "LV2", shares_handles: true };
 
 type Features = *const *const LV2_Feature;
 type Descriptors = Function<fn(u32) -> *const LV2_Descriptor>;

@@ -28,7 +28,7 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     EntryPoint { symbol: "PyInit_pedalboard_native", wrap: distrust_modes },
 ];
 
-const API: Api = Api("VST3");
+const API: Api = Api { name: "VST3", shares_handles: false };
 
 const FACTORIES: [TUID; 3] = [IPluginFactory_iid, IPluginFactory2_iid, IPluginFactory3_iid];
 /// The interfaces by way of which a host gets to the processor.
@@ -149,7 +149,7 @@ unsafe fn adopt_processor(processor: *mut IAudioProcessor, name: &[u8]) {
         let methods = (*processor).vtbl;
         let process = Slot::at(&raw const (*methods).process);
         if let Some(process) = process.get() {
-            Instance::of(processor).context.set(Context::detected(API.0, name, process.code()));
+            Instance::of(processor).context.set(Context::detected(API.name, name, process.code()));
         }
         process.wrap(|original, this, data| {
             let call = || original.call(this, data);

@@ -1,5 +1,6 @@
 //! Callbacks that are found in unmodified programs, on real servers, hosts and plugins.
 
+mod budget;
 mod clap;
 mod jack;
 mod ladspa;
