@@ -11,7 +11,7 @@ mod supervisor;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, io};
 
@@ -88,8 +88,12 @@ pub fn block_signals() {
     signals::Set::ALL.mask(libc::SIG_BLOCK);
 }
 
+fn find(name: &OsStr) -> Option<PathBuf> {
+    executable::find(name, env::var_os("PATH").as_deref())
+}
+
 fn refuse_if_uncheckable(name: &OsStr) -> Result<()> {
-    if let Some(path) = executable::find(name, env::var_os("PATH").as_deref())
+    if let Some(path) = find(name)
         && let Some(reason) = executable::why_unchecked(&path)
     {
         bail!("cannot check {}: {reason}", path.display());
@@ -167,7 +171,13 @@ impl Unstartable {
 
 impl fmt::Display for Unstartable {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "cannot run `{}`: {}", self.name.display(), self.cause)
+        write!(out, "cannot run `{}`: {}", self.name.display(), self.cause)?;
+        if self.status() == status::NOT_FOUND && find(&self.name).is_some_and(|it| it.is_file()) {
+            out.write_str(
+                "; the file is there, but the interpreter or loader that it names is not",
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -10,9 +10,10 @@ mod redirect;
 mod registry;
 mod search;
 
+use std::ffi::CStr;
 use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
@@ -99,7 +100,7 @@ impl Module {
     pub fn path(&self) -> &[u8] {
         self.path.get_or_init(|| {
             let found = match self.name.as_slice() {
-                [] => std::env::current_exe().ok(),
+                [] => program_path(),
                 name if name.contains(&b'/') => std::path::absolute(as_path(name)).ok(),
                 // The vDSO, unless an empty entry in a search path stood for the working folder.
                 name => std::path::absolute(as_path(name)).ok().filter(|path| path.exists()),
@@ -182,4 +183,21 @@ pub fn locate(address: usize) -> (Location, u64) {
     };
     let offset = (address - module.image.bias) as u64;
     (Location { module: Some(entry), offset }, mix(module.identity, offset))
+}
+
+/// The kernel's link is no use if the program was run from memory, or by the loader as a command.
+fn program_path() -> Option<PathBuf> {
+    // SAFETY: `AT_EXECFN` is null or a string that lives for good.
+    let (has_own_loader, started_as) = unsafe {
+        let name = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+        (libc::getauxval(libc::AT_BASE) != 0, (!name.is_null()).then(|| CStr::from_ptr(name)))
+    };
+    let linked = std::env::current_exe().ok();
+    if has_own_loader && linked.as_deref().is_some_and(Path::exists) {
+        return linked;
+    }
+    let started_as = started_as.and_then(|name| std::path::absolute(as_path(name.to_bytes())).ok());
+    // These would name the reader's own descriptors.
+    let is_ours_only = |path: &Path| path.starts_with("/proc/self") || path.starts_with("/dev/fd");
+    started_as.filter(|path| path.exists() && !is_ours_only(path)).or(linked)
 }

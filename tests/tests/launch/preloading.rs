@@ -78,7 +78,10 @@ fn the_temporary_folder_may_be_noexec_or_read_only() {
                 r#"unshare --map-root-user --mount sh -c '
                     mount -t tmpfs -o {option} none mounted && TMPDIR=mounted "$RUN" {command}'"#
             );
-            shell(&scratch, &script).finish().assert_status(43).assert_reports("malloc");
+            shell(&scratch, &script)
+                .finish()
+                .assert_status(43)
+                .assert_stderr_matches(r"SUMMARY: .*(subject\.c|demo\.rs):");
         }
     }
 }

@@ -34,6 +34,7 @@ fn statuses_are_those_of_env() {
         let outcome = run(Run::rtsan_run());
         outcome.assert_status(run(Run::tool("/usr/bin/env")).status);
         outcome.assert_stderr_matches(r"\Artsan-run: cannot run `.*`: .*\n\z");
+        assert_eq!(outcome.stderr.contains("interpreter"), program == orphan, "{outcome}");
     }
 }
 
@@ -104,7 +105,7 @@ fn glibcs_loader_is_accepted_by_hand_and_under_any_name() {
     subject(&scratch);
     let script = r#"cp "$(ldd ./subject | grep -o '/[^ ]*/ld-linux[^ ]*')" loader
         "$RUN" ./loader ./subject"#;
-    shell(&scratch, script).finish().assert_status(43);
+    shell(&scratch, script).finish().assert_status(43).assert_stderr_has("subject.c:");
     let loader = format!("-Wl,--dynamic-linker={}", scratch.join("loader").display());
     let program = empty_program(&scratch, "renamed", &[&loader]);
     Run::wrapped(["--allow-empty"], program).finish().assert_status(0);
