@@ -4,7 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{Run, Target, release, static_library};
+use crate::{Run, release, static_library};
+
+/// The processor that the compilers build for: this one, except under `scripts/check-platform`.
+pub fn processor() -> String {
+    std::env::var("RTSAN_TEST_PROCESSOR").unwrap_or(std::env::consts::ARCH.into())
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compiler {
@@ -30,11 +35,7 @@ impl Compiler {
             (Self::Clang, false) => "clang-22",
             (Self::Clang, true) => "clang++-22",
         };
-        match (Target::foreign(), self) {
-            (None, _) => Run::tool(program),
-            (Some(target), Self::Gcc) => Run::tool(format!("{}-{program}", target.triple())),
-            (Some(target), Self::Clang) => Run::tool(program).args(["-target", &target.triple()]),
-        }
+        Run::tool(program)
     }
 }
 

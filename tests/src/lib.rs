@@ -15,11 +15,9 @@ mod outcome;
 mod paths;
 mod run;
 mod scratch;
-mod target;
 
-pub use compile::{Compile, Compiler, Runtime};
+pub use compile::{Compile, Compiler, Runtime, processor};
 pub use outcome::Outcome;
 pub use paths::{fixture, release, repository, rtsan_run, shared_library, static_library, venv};
 pub use run::{Run, Running};
 pub use scratch::Scratch;
-pub use target::Target;

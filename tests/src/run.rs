@@ -1,6 +1,6 @@
 //! Runs a program in a process group of its own, which never outlives the test.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{Seek, Write};
 use std::os::unix::process::CommandExt;
@@ -14,7 +14,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, kill_process_group, pidfd_open};
 use tempfile::NamedTempFile;
 
-use crate::{Outcome, Target, rtsan_run, shared_library};
+use crate::{Outcome, rtsan_run, shared_library};
 
 /// Only a hang takes this long, however busy the machine is.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -30,7 +30,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// A program of this machine, such as a compiler or a server. It is never emulated.
+    /// A program of this machine, such as a compiler or a server.
     pub fn tool(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
         command.stdin(Stdio::null()).process_group(0);
@@ -42,22 +42,12 @@ impl Run {
 
     /// The program as it is, with whatever runtime it links.
     pub fn plain(program: impl AsRef<OsStr>) -> Self {
-        match Target::foreign() {
-            None => Self::tool(program),
-            Some(target) => {
-                Self::tool(target.emulator()).env("QEMU_LD_PREFIX", target.sysroot()).arg(program)
-            }
-        }
+        Self::tool(program)
     }
 
     /// The program with `librtsan.so` in `LD_PRELOAD`.
     pub fn preloaded(program: impl AsRef<OsStr>) -> Self {
-        if Target::foreign().is_none() {
-            return Self::plain(program).env("LD_PRELOAD", shared_library());
-        }
-        let mut setting = OsString::from("LD_PRELOAD=");
-        setting.push(shared_library());
-        Self::plain(program).env("QEMU_SET_ENV", setting)
+        Self::plain(program).env("LD_PRELOAD", shared_library())
     }
 
     /// `rtsan-run`, with no arguments yet.

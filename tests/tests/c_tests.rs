@@ -1,12 +1,12 @@
 //! Builds and runs each program in `c-tests/`, and checks it against the right result in its header.
 //! `c-tests/README.md` describes the header.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use libtest_mimic::{Arguments, Trial};
 use regex_lite::Regex;
-use rtsan_tests::{Compiler, Outcome, Run, Runtime, Scratch, Target, repository};
+use rtsan_tests::{Compiler, Outcome, Run, Runtime, Scratch, processor, repository};
 use walkdir::WalkDir;
 
 const KEYS: [&str; 15] = [
@@ -71,11 +71,9 @@ impl Case {
     }
 
     fn suits(&self, compiler: Compiler) -> bool {
-        let foreign = Target::foreign();
-        let processor = foreign.as_ref().map_or(env::consts::ARCH, Target::processor);
         (compiler == Compiler::Clang || !self.attributed)
             && self.value("Compiler").is_none_or(|name| name == compiler.name())
-            && self.value("Processor").is_none_or(|name| name == processor)
+            && self.value("Processor").is_none_or(|name| name == processor())
     }
 
     fn modes(&self) -> &'static [(Mode, &'static str)] {
