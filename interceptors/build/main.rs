@@ -118,6 +118,8 @@ fn link(symbols: &[Symbol<'_>]) {
         ),
         "-Xlinker".to_owned(),
         format!("--version-script={}", write("versions.map", &nodes).display()),
+        // Before glibc 2.34, a linker that finds their functions in us would leave these out.
+        "-Wl,--push-state,--no-as-needed,-lpthread,-ldl,-lrt,-lutil,--pop-state".to_owned(),
         // Other modules keep pointers into us, so we stay when the plugin that loaded us goes.
         "-Wl,-z,nodelete,-soname,librtsan.so".to_owned(),
     ] {

@@ -52,12 +52,11 @@ fn is_libc(symbols: &Dynamic) -> bool {
     symbols.definitions("gnu_get_libc_version").next().is_some()
 }
 
-/// Before 2.34, glibc kept some of our rows in `libpthread`, `libdl` and `librt`.
+/// Before 2.34, glibc kept some of our rows in libraries of their own.
 pub fn is_glibc(symbols: &Dynamic) -> bool {
-    let defines = |name| symbols.definitions(name).next().is_some();
-    is_libc(symbols)
-        || ["__pthread_register_cancel", "dladdr1", "__mq_open_2"].into_iter().any(defines)
-            && !defines("malloc")
+    const PARTS: &str =
+        "libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libanl.so.1 libresolv.so.2";
+    is_libc(symbols) || PARTS.split(' ').any(|name| symbols.has_soname(name))
 }
 
 pub fn is_loader(symbols: &Dynamic) -> bool {
