@@ -4,6 +4,13 @@
 //! reads it, the violating thread itself or `rtsan-run`, resolves it to a [`finding::Finding`],
 //! matches the suppressions and renders the report.
 
+// Elsewhere the crate is empty, so that no error hides the build scripts' message.
+#![cfg(all(
+    target_os = "linux",
+    target_env = "gnu",
+    target_pointer_width = "64",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 #![deny(unsafe_code)]
 
 mod blame;
