@@ -37,7 +37,10 @@ int main(void) {
   sem_post(&sem), sem_trywait(&sem), sem_getvalue(&sem, &number);
   clock_gettime(CLOCK_MONOTONIC, &now), clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   clock_getres(CLOCK_MONOTONIC, &now), gettimeofday(&today, NULL), time(NULL), clock();
-  sink = getpid() + gettid() + getppid() + getuid() + geteuid() + getgid() + sched_getcpu();
+  sink = getpid() + getppid() + getuid() + geteuid() + getgid() + sched_getcpu();
+#if __GLIBC_PREREQ(2, 30)
+  sink = gettid();
+#endif
   snprintf(text, sizeof text, "%d %s %.3f", 12, "notes", 0.5);
   sink = sscanf(text, "%d", &number) + strtod("0.25", NULL) + atoi(text) + strlen(text);
   sink = rand_r(&seed) + drand48() + sin(sink) + pow(2, 0.5) + !getenv("HOME");

@@ -63,16 +63,24 @@ pub fn is_loader(symbols: &Dynamic) -> bool {
     symbols.definitions("_rtld_global").next().is_some()
 }
 
-/// Whether the loader finds our exports before libc's. It does not when a plugin brought us in.
+/// Whether the loader finds our exports before glibc's. It does not when a plugin brought us in,
+/// nor when a program names `libpthread` before us.
 pub fn we_precede_libc() -> bool {
+    we_precede(is_glibc)
+}
+
+fn we_precede(is_it: fn(&Dynamic) -> bool) -> bool {
     loaded()
-        .find(|module| module.is_ours() || is_libc(&module.symbols()))
+        .find(|module| module.is_ours() || is_it(&module.symbols()))
         .is_some_and(LinkMap::is_ours)
 }
 
 pub fn next_definition(name: &str, version: Option<&str>) -> Option<usize> {
-    let skipped =
-        if we_precede_libc() { loaded().take_while(|module| !module.is_ours()).count() } else { 0 };
+    let skipped = if we_precede(is_libc) {
+        loaded().take_while(|module| !module.is_ours()).count()
+    } else {
+        0
+    };
     loaded().skip(skipped).filter(|module| !module.is_ours()).find_map(|module| {
         module
             .symbols()
