@@ -1,0 +1,61 @@
+//! Children that we cannot check run as they would without us, and the summary lists them.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::Path;
+
+use rtsan_tests::{Outcome, Run, Runtime, Scratch};
+
+use crate::{assert_checked, player, source};
+
+/// The child's stderr is joined to its stdout, to tell it from ours.
+fn start(launcher: &str, child: &Path) -> Outcome {
+    let script = format!(r#"{launcher} "$0" 2>&1; echo "status $?""#);
+    Run::wrapped(["--allow-empty"], "sh").args(["-c", &script]).arg(child).finish()
+}
+
+fn host(scratch: &Scratch, flag: &str) -> std::path::PathBuf {
+    let source = scratch.write("child.c", "int main(void) { return 7; }");
+    scratch.compile(source).runtime(Runtime::None).flags([flag]).executable("child")
+}
+
+#[test]
+fn a_static_child() {
+    let scratch = Scratch::new();
+    let outcome = start("", &host(&scratch, "-static"));
+    outcome.assert_stdout("status 7\n").assert_stderr_has("it is statically linked");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_32_bit_child() {
+    let scratch = Scratch::new();
+    let child = source(&scratch, "bare.c").runtime(Runtime::None);
+    let child = child.flags(["-m32", "-nostdlib", "-pie"]).executable("child");
+    start("", &child).assert_stdout("status 7\n").assert_stderr_has("it is a 32-bit program");
+}
+
+#[test]
+fn a_setuid_child() {
+    let scratch = Scratch::new();
+    let child = host(&scratch, "-O1");
+    // Only root can make a file that is another user's; anyone else has one in `mount`.
+    let outcome = if chown(&child, Some(65534), None).is_ok() {
+        fs::set_permissions(&child, Permissions::from_mode(0o4755)).unwrap();
+        start("", &child)
+    } else {
+        start(r#"mount --version >/dev/null;"#, &child)
+    };
+    outcome.assert_stdout("status 7\n").assert_stderr_has("it is setuid");
+}
+
+#[test]
+fn a_child_with_its_own_asan_options_starts() {
+    let scratch = Scratch::new();
+    let child = player(&scratch).flags(["-fsanitize=address"]).executable("child");
+    for setting in ["ASAN_OPTIONS=detect_leaks=0", "-i"] {
+        assert_checked(Run::wrapped([], "env").arg(setting).arg(&child), 1);
+    }
+    let own = Run::wrapped(["--allow-empty"], "env").args(["-i", "ASAN_OPTIONS=a=1", "env"]);
+    own.finish().assert_stdout("ASAN_OPTIONS=a=1\n");
+}

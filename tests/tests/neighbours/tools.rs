@@ -1,0 +1,105 @@
+//! Sanitizers, debuggers and other preloaded libraries.
+
+use std::ffi::OsStr;
+
+use rtsan_tests::{Compiler, Run, Runtime, Scratch, rtsan_run, shared_library};
+
+use crate::{GO_ON, VIOLATIONS, assert_checked, both_ways, player, source, stock_host};
+
+/// Both tools must still do their work: the other's is to find `own_finding`.
+fn assert_works_with(sanitizer: &str, own_finding: Option<&str>) {
+    for compiler in Compiler::ALL {
+        let scratch = Scratch::new();
+        let program = player(&scratch).with(compiler).flags([format!("-fsanitize={sanitizer}")]);
+        let program = program.executable(compiler.name());
+        for run in both_ways(&program) {
+            assert_checked(run, 1);
+        }
+        for (run, finding) in both_ways(&program).into_iter().zip(own_finding.iter().cycle()) {
+            run.env("OVERFLOW", "1").finish().assert_stderr_has(finding);
+        }
+    }
+}
+
+#[test]
+fn address_sanitizer() {
+    assert_works_with("address", Some("SUMMARY: AddressSanitizer: heap-buffer-overflow"));
+}
+
+#[test]
+fn thread_sanitizer() {
+    assert_works_with("thread", None);
+}
+
+#[test]
+fn undefined_behavior_sanitizer() {
+    assert_works_with("undefined", Some("signed integer overflow"));
+}
+
+#[test]
+fn valgrind() {
+    let scratch = Scratch::new();
+    let program = player(&scratch).flags(["-gdwarf-4"]).executable("player");
+    for run in both_ways("valgrind".as_ref()) {
+        let run = run.args(["-q", "--error-exitcode=9"]).arg(&program);
+        assert_checked(run.options(format!("{GO_ON} symbolize=false")), 1);
+    }
+}
+
+#[test]
+fn gdb() {
+    let scratch = Scratch::new();
+    let program = player(&scratch).executable("player");
+    let commands = ["-nx", "-batch", "-return-child-result", "-ex", "run", "--args"];
+    for run in both_ways("gdb".as_ref()) {
+        assert_checked(run.args(commands).arg(&program), 1);
+    }
+    assert_checked(Run::tool("gdb").args(commands).arg(rtsan_run()).arg(&program), 1);
+}
+
+#[test]
+fn another_interposer_before_or_after_us() {
+    let scratch = Scratch::new();
+    let other = source(&scratch, "interposer.c").runtime(Runtime::None).library("other.so");
+    let plugin = source(&scratch, "render.c").library("plugin.so");
+    let (ours, program) = (shared_library(), player(&scratch).executable("player"));
+    for order in [[&other, &ours], [&ours, &other]] {
+        for run in both_ways(&program) {
+            let preload = order.map(|path| path.as_os_str()).join(OsStr::new(":"));
+            let outcome = run.arg(&plugin).env("LD_PRELOAD", preload).finish();
+            outcome.assert_reported(VIOLATIONS.repeat(2)).assert_status(43);
+            outcome.assert_stdout_has("saw 2 sleeps and 2 blocks");
+        }
+    }
+    // Here the plugin brings us in, after the other has bound its calls.
+    let run = Run::plain(stock_host(&scratch)).arg(&plugin).env("LD_PRELOAD", &other);
+    assert_checked(run.options(GO_ON), 1).assert_stdout_has("saw 1 sleeps and 1 blocks");
+}
+
+#[test]
+fn fakeroot_inside_or_outside() {
+    let scratch = Scratch::new();
+    let program = player(&scratch).executable("player");
+    assert_checked(Run::wrapped([], "fakeroot").arg(&program), 1);
+    assert_checked(Run::tool("fakeroot").arg(rtsan_run()).arg(&program), 1);
+}
+
+#[test]
+fn preloading_does_not_make_a_sanitizer_look_present() {
+    let scratch = Scratch::new();
+    let probes = source(&scratch, "probes.c").runtime(Runtime::None);
+    let plugin = probes.library("plugin.so");
+    let host = probes.input(rtsan_tests::fixture("neighbours/host.c"));
+    for (flag, answer) in [("-O1", "0000 0000"), ("-fsanitize=undefined", "1111 1111")] {
+        let host = host.clone().flags([flag]).executable("host");
+        let plain = Run::plain(&host).arg(&plugin).finish();
+        plain.assert_stdout_has(answer);
+        for run in [Run::preloaded(&host), Run::wrapped(["--allow-empty"], &host)] {
+            run.arg(&plugin).finish().assert_stdout(&plain.stdout).assert_status(0);
+        }
+    }
+    let linked = host.runtime(Runtime::Shared).flags(["-Wl,--no-as-needed"]).executable("linked");
+    for run in both_ways(&linked) {
+        run.finish().assert_stdout_has("1111 1111 1111 1111");
+    }
+}
