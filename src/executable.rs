@@ -19,6 +19,10 @@ const OUR_MACHINE: elf::Machine = elf::EM_X86_64;
 #[cfg(target_arch = "aarch64")]
 const OUR_MACHINE: elf::Machine = elf::EM_AARCH64;
 
+pub const ASAN_OPTIONS: &str = "ASAN_OPTIONS";
+/// GCC's AddressSanitizer otherwise refuses to start behind another preloaded library.
+pub const ASAN_SETTING: &str = "verify_asan_link_order=0";
+
 /// What `execvp` searches when `PATH` is not set.
 const DEFAULT_SEARCH_PATH: &str = "/bin:/usr/bin";
 /// The kernel reads this much of a `#!` line, and follows this many of them.
@@ -57,6 +61,13 @@ pub enum Cause {
     Musl,
     #[strum(to_string = "uses a C library other than glibc")]
     OtherLibc,
+}
+
+impl Cause {
+    /// Whether the program's loader would try to preload the runtime, and fail.
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Self::ThirtyTwoBit | Self::OtherMachine | Self::Musl | Self::OtherLibc)
+    }
 }
 
 impl fmt::Display for Reason {

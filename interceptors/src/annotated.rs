@@ -11,7 +11,7 @@ use rtsan_core::hash::mix;
 use rtsan_core::record;
 
 use crate::context::{Block, Context};
-use crate::index::Index;
+use crate::index::{ByAddress, Index};
 use crate::private::privately;
 use crate::scope::{Role, Scope};
 use crate::thread::Thread;
@@ -60,9 +60,9 @@ pub fn enter_again(thread: &Thread, frame: Frame) -> bool {
 
 /// Opens the context of the function that called the entry hook from `frame`.
 pub fn enter(thread: &Thread, frame: Frame) {
-    static BY_ADDRESS: Index<Context> = Index::new();
+    static BY_ADDRESS: ByAddress<Context> = ByAddress::new();
     let key = modules::address_key(frame.pc);
-    let hash = mix(0, key as u64);
+    let hash = mix(0, frame.pc as u64);
     let context = BY_ADDRESS.get(hash).unwrap_or_else(|| {
         privately(|| {
             BY_ADDRESS

@@ -7,13 +7,13 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::OnceLock;
 
 use rtsan_core::channel::PATH_VARIABLE;
+use rtsan_core::executable::{ASAN_OPTIONS, ASAN_SETTING};
 
-use crate::modules;
+use crate::modules::{self, Module};
 
 pub const OPTIONS: &str = "RTSAN_OPTIONS";
 const PRELOAD: &str = "LD_PRELOAD";
-/// Stands before the entries that we added at the end, and holds the `LD_PRELOAD` entry that they
-/// replace, if there was one.
+/// These stand before the entries that we added at the end, and each holds one that they replace.
 const ADDED: &str = "RTSAN_ADDED";
 
 /// A null-terminated array of strings, or null for an empty one.
@@ -74,59 +74,107 @@ pub fn inherit() {
         entry(OPTIONS, &[get(OPTIONS).unwrap_or_default()]),
     ]);
     let strings = at_start().cast_mut();
-    // SAFETY: no other thread runs yet. The array only gets shorter, and the entry that is put back
+    // SAFETY: no other thread runs yet. The array only gets shorter, and each entry that is put back
     // is the tail of one that was in it.
     unsafe {
-        let added = entries(strings)
-            .enumerate()
-            .find_map(|(index, entry)| Some((index, value_in(entry, ADDED)?)));
-        if let Some((index, replaced)) = added {
-            let end = entries(strings).count();
-            strings.add(index).write_bytes(0, end - index);
-            if !replaced.is_empty() {
-                strings.add(index).write(replaced.as_ptr().cast());
-            }
+        let is_marker = |entry| value_in(entry, ADDED).is_some();
+        let Some(first) = entries(strings).position(is_marker) else { return };
+        let replaced = entries(strings).filter_map(|entry| value_in(entry, ADDED));
+        let replaced = Vec::from_iter(replaced.filter(|entry| !entry.is_empty()));
+        strings.add(first).write_bytes(0, entries(strings).count() - first);
+        for (index, entry) in (first..).zip(replaced) {
+            strings.add(index).write(entry.as_ptr().cast());
         }
     }
+}
+
+/// The path by which a child finds `rtsan-run`.
+pub fn channel_path() -> Option<&'static [u8]> {
+    value_in(&INHERITED.get()?[0], PATH_VARIABLE)
+}
+
+/// The path by which a child finds us.
+pub fn library_path() -> Option<&'static [u8]> {
+    modules::all().find(|module| module.is_ours() && module.is_runtime_library()).map(Module::path)
 }
 
 /// An environment for a child, and the strings that we made for it.
 pub struct Amended {
     pub pointers: Vec<*const c_char>,
-    _made: [CString; 2],
+    _made: Vec<CString>,
 }
 
-/// `strings` with what a child needs to be checked, or none if it has that or we run alone.
-///
-/// # Safety
-/// `strings` is valid, and stays so while the result is used.
-pub unsafe fn amend(strings: Strings) -> Option<Amended> {
-    let [channel, options] = INHERITED.get()?;
-    // SAFETY: the caller vouches for the strings.
-    let given = unsafe { entries(strings) };
-    let find = |name| given.clone().filter(|entry| value_in(entry, name).is_some()).last();
-    let preload = find(PRELOAD);
-    let preloaded = preload.and_then(|entry| value_in(entry, PRELOAD)).unwrap_or_default();
-    let library =
-        modules::all().find(|module| module.is_ours() && module.is_runtime_library())?.path();
-    // Another channel is that of an inner `rtsan-run`, which brings its own library.
-    let has_us = preloaded.split(|byte| b": ".contains(byte)).any(|path| path == library);
-    if find(PATH_VARIABLE).is_some_and(|theirs| has_us || theirs != channel.as_c_str()) {
-        return None;
+/// The environment that the program gives to a child.
+pub struct Given<'a>(Vec<&'a CStr>);
+
+impl<'a> Given<'a> {
+    /// # Safety
+    /// `strings` is valid, and stays so while this and what is made from it are used.
+    pub unsafe fn new(strings: Strings) -> Self {
+        // SAFETY: the caller vouches for the strings.
+        Self(unsafe { entries(strings) }.collect())
     }
-    let made = [
-        entry(ADDED, &[preload.map_or(&[], CStr::to_bytes)]),
-        if has_us {
-            entry(PRELOAD, &[preloaded])
-        } else {
-            entry(PRELOAD, &[library, b":", preloaded])
-        },
-    ];
-    let kept = given.clone().filter(|entry| value_in(entry, PRELOAD).is_none());
-    let missing = [(PATH_VARIABLE, channel), (OPTIONS, options)]
-        .into_iter()
-        .filter(|(name, _)| find(name).is_none());
-    let added = made.iter().chain(missing.map(|(_, entry)| entry)).map(|entry| entry.as_ptr());
-    let pointers = kept.map(CStr::as_ptr).chain(added).chain([std::ptr::null()]).collect();
-    Some(Amended { pointers, _made: made })
+
+    fn find(&self, name: &str) -> Option<&'a CStr> {
+        self.0.iter().copied().rfind(|entry| value_in(entry, name).is_some())
+    }
+
+    fn value(&self, name: &str) -> &'a [u8] {
+        self.find(name).and_then(|entry| value_in(entry, name)).unwrap_or_default()
+    }
+
+    fn preloads(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.value(PRELOAD).split(|byte| b": ".contains(byte))
+    }
+
+    fn preloads_us(&self) -> bool {
+        self.preloads().any(|path| Some(path) == library_path())
+    }
+
+    /// Whether it has the channel of an inner `rtsan-run`, which brings its own library.
+    fn is_anothers(&self) -> bool {
+        self.find(PATH_VARIABLE).is_some() && Some(self.value(PATH_VARIABLE)) != channel_path()
+    }
+
+    /// Whether a child would not be checked.
+    pub fn lacks_us(&self) -> bool {
+        let is_whole = self.preloads_us() && self.find(PATH_VARIABLE).is_some();
+        library_path().is_some() && !self.is_anothers() && !is_whole
+    }
+
+    /// With what a child needs to be checked, or none if it has that or we run alone.
+    pub fn with_us(&self) -> Option<Amended> {
+        let ([channel, options], library) = (INHERITED.get()?, library_path()?);
+        let mut changed = Vec::new();
+        if !self.preloads_us() {
+            changed.push((PRELOAD, entry(PRELOAD, &[library, b":", self.value(PRELOAD)])));
+        }
+        let (asan, setting) = (self.value(ASAN_OPTIONS), ASAN_SETTING.as_bytes());
+        if !asan.starts_with(setting) {
+            changed.push((ASAN_OPTIONS, entry(ASAN_OPTIONS, &[setting, b":", asan])));
+        }
+        for (name, inherited) in [(PATH_VARIABLE, channel), (OPTIONS, options)] {
+            if self.find(name).is_none() && self.lacks_us() {
+                changed.push((name, inherited.clone()));
+            }
+        }
+        let (names, new): (Vec<_>, Vec<_>) = changed.into_iter().unzip();
+        let marker = |name: &&str| entry(ADDED, &[self.find(name).map_or(&[], CStr::to_bytes)]);
+        (!names.is_empty() && !self.is_anothers())
+            .then(|| self.replacing(&names, names.iter().map(marker).chain(new).collect()))
+    }
+
+    /// For a child whose loader would complain of our library, or fail.
+    pub fn without_us(&self) -> Option<Amended> {
+        let others = self.preloads().filter(|&path| Some(path) != library_path());
+        let others = Vec::from_iter(others).join(&b':');
+        let rest = (!others.is_empty()).then(|| entry(PRELOAD, &[&others]));
+        self.preloads_us().then(|| self.replacing(&[PRELOAD], Vec::from_iter(rest)))
+    }
+
+    fn replacing(&self, names: &[&str], made: Vec<CString>) -> Amended {
+        let is_kept = |entry: &&CStr| names.iter().all(|name| value_in(entry, name).is_none());
+        let all = self.0.iter().copied().filter(is_kept).chain(made.iter().map(CString::as_c_str));
+        Amended { pointers: all.map(CStr::as_ptr).chain([std::ptr::null()]).collect(), _made: made }
+    }
 }

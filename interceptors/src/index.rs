@@ -3,11 +3,12 @@
 //! It is a trie: two bits of the hash pick the child at each level. Equal hashes count as equal
 //! keys; among a million keys, the chance that two collide is about one in 40 million.
 
-use std::ptr::null_mut;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::marker::PhantomData;
+use std::ptr::{self, null_mut};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use crate::arena;
+use crate::{arena, modules};
 
 pub struct Index<T: 'static> {
     root: AtomicPtr<Node<T>>,
@@ -36,12 +37,8 @@ impl<T: Sync> Index<T> {
         };
         loop {
             let Err(link) = self.find(hash) else { return self.get(hash).unwrap_or(value) };
-            let _ = link.compare_exchange(
-                null_mut(),
-                std::ptr::from_ref(node).cast_mut(),
-                AcqRel,
-                Acquire,
-            );
+            let _ =
+                link.compare_exchange(null_mut(), ptr::from_ref(node).cast_mut(), AcqRel, Acquire);
         }
     }
 
@@ -58,5 +55,30 @@ impl<T: Sync> Index<T> {
             path /= 4;
         }
         Err(link)
+    }
+}
+
+/// An index by hashes of addresses, whose entries lapse when a module is unloaded. They are then
+/// overwritten, so reloading a plugin adds none.
+pub struct ByAddress<T: 'static>(Index<AtomicUsize>, PhantomData<&'static T>);
+
+impl<T: Sync> ByAddress<T> {
+    pub const fn new() -> Self {
+        Self(Index::new(), PhantomData)
+    }
+
+    #[inline]
+    pub fn get(&self, hash: u64) -> Option<&'static T> {
+        let address = modules::current_address(self.0.get(hash)?.load(Acquire))?;
+        // SAFETY: it is null or what `insert` was given.
+        unsafe { (address as *const T).as_ref() }
+    }
+
+    pub fn insert(&self, hash: u64, value: &'static T) -> &'static T {
+        let new = || Some(self.0.insert(hash, arena::keep(AtomicUsize::new(0))?));
+        if let Some(entry) = self.0.get(hash).or_else(new) {
+            entry.store(modules::address_key(ptr::from_ref(value).expose_provenance()), Release);
+        }
+        value
     }
 }

@@ -86,6 +86,8 @@ fn start_once() -> Option<&'static Runtime> {
         process::watch_forks();
         thread::watch_exits();
         stderr::remember();
+        // The first reading of a clock calls `dlsym`, which a real-time thread must not.
+        let _ = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
         let runtime = RUNTIME.get_or_init(Runtime::new);
         timing::configure(&runtime.options);
         threads::configure(&runtime.options);
@@ -95,6 +97,10 @@ fn start_once() -> Option<&'static Runtime> {
         runtime
     });
     modules::update(|| ());
+    // A plugin that links the static library may be closed while all of libc points into it.
+    modules::all()
+        .find(|module| module.is_ours() && !module.is_runtime_library() && !module.is_executable())
+        .inspect(|plugin| privately(|| plugin.pin()));
     // The static library exports no versioned names, and a plugin's copy comes after libc.
     if !modules::we_precede_libc()
         || modules::all().any(|module| module.is_ours() && !module.is_runtime_library())

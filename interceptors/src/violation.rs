@@ -10,7 +10,7 @@ use rtsan_core::hash::{mix, mix_bytes};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::{Event, Location, MAX_FRAMES, Record, Verdict, Violation};
 
-use crate::index::Index;
+use crate::index::{ByAddress, Index};
 use crate::private::privately;
 use crate::realtime::threads;
 use crate::runtime::{self, Runtime};
@@ -43,7 +43,8 @@ impl Known {
     }
 }
 
-/// By a hash of the addresses, and by one that outlasts the unloading of a module.
+static BY_ADDRESSES: ByAddress<Known> = ByAddress::new();
+/// By a hash that outlasts the unloading of a module.
 static STACKS: Index<Known> = Index::new();
 
 /// The one policy: whether `cause` is a violation here. Returns whether the thread was being
@@ -73,18 +74,14 @@ pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Sc
     let tags = u64::from(captured) | (cause.event as u64) << 8 | (cause.kind as u64) << 16;
     let seed = mix_bytes(mix(context, tags), cause.function);
 
-    let (hash, _) = unwind::fold(
-        thread,
-        start,
-        (mix(seed, modules::address_key(0) as u64), 0),
-        |(hash, depth), step| {
-            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
-            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
-        },
-    );
-    let add =
-        || Some(STACKS.insert(hash, find_or_append(runtime, thread, cause, start, scope, seed)?));
-    let Some(known) = STACKS.get(hash).or_else(|| privately(add)) else {
+    let (hash, _) = unwind::fold(thread, start, (seed, 0), |(hash, depth), step| {
+        (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
+        if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+    });
+    let add = || {
+        Some(BY_ADDRESSES.insert(hash, find_or_append(runtime, thread, cause, start, scope, seed)?))
+    };
+    let Some(known) = BY_ADDRESSES.get(hash).or_else(|| privately(add)) else {
         return ending::drop_violation(runtime, cause);
     };
 

@@ -23,7 +23,7 @@ print(flush=True)
 if (child := os.fork()) == 0:
     os._exit(5)
 print(os.waitpid(child, 0)[1])
-print(subprocess.check_output(["grep", "^Sig[BI]", "/proc/self/status"]))
+print(subprocess.check_output(["/bin/grep", "^Sig[BI]", "/proc/self/status"], env={}))
 print(subprocess.check_output(["/usr/bin/env"], env={"ONLY": "this"}))
 print(subprocess.run("kill -9 $$", shell=True, check=False).returncode)
 print(ctypes.CDLL("libm.so.6").ilogb(ctypes.c_double(1024)), sorted(os.listdir("/proc/self/fd")))

@@ -7,10 +7,19 @@ fn check(allocator: &str, libraries: &[&str]) {
     for runtime in [Runtime::Shared, Runtime::Static] {
         let scratch = Scratch::new();
         let source = scratch.compile(fixture("allocators/voice.cpp")).with(Compiler::Gcc);
-        let program = source.flags([format!("-D{allocator}")]).runtime(runtime).link(libraries).executable("voice");
-        for (run, status) in [(Run::plain(&program).options("halt_on_error=0"), 0), (Run::wrapped([], &program), 43)] {
+        let program = source
+            .flags([format!("-D{allocator}")])
+            .runtime(runtime)
+            .link(libraries)
+            .executable("voice");
+        for (run, status) in
+            [(Run::plain(&program).options("halt_on_error=0"), 0), (Run::wrapped([], &program), 43)]
+        {
             let outcome = run.finish();
-            outcome.assert_status(status).assert_stdout("owned 1 1 1\n").assert_stderr_lacks("not checked");
+            outcome
+                .assert_status(status)
+                .assert_stdout("owned 1 1 1\n")
+                .assert_stderr_lacks("not checked");
             let reported = outcome.reported();
             let is = |name: &str, words: [&str; 2]| words.iter().any(|word| name.contains(word));
             outcome.assert(

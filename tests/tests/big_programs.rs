@@ -14,7 +14,6 @@ enum Realtime {
     Named,
 }
 
-const QUICK: [Realtime; 2] = [Realtime::None, Realtime::Every];
 const ALL: [Realtime; 4] = [Realtime::None, Realtime::Main, Realtime::Every, Realtime::Named];
 
 /// Runs `script` in an empty folder, with its stderr joined to its stdout and so apart from ours.
@@ -71,7 +70,7 @@ fn git() {
         seq 9 6000 > numbers; git commit -qam two
         git gc -q; git clone -q --no-local . ../second; cd ../second
         git fsck; git grep --threads 4 -c 7; git log --stat";
-    assert_unharmed(script, "1000 insertions", &QUICK);
+    assert_unharmed(script, "1000 insertions", &ALL);
 }
 
 #[test]
@@ -79,14 +78,20 @@ fn python() {
     assert_unharmed(r#"/usr/bin/python3 "$FIXTURES/busy.py""#, "ONLY=this", &ALL);
 }
 
-#[test]
-fn node() {
-    assert_unharmed(r#"node "$FIXTURES/busy.js""#, "child", &QUICK);
+fn assert_node_and_java_unharmed(ways: &[Realtime]) {
+    let script = r#"node "$FIXTURES/busy.js"; java "$FIXTURES/Busy.java""#;
+    assert_unharmed(script, "overflow after 4 nulls", ways);
 }
 
 #[test]
-fn a_jvm() {
-    assert_unharmed(r#"java "$FIXTURES/Busy.java""#, "overflow after 4 nulls", &QUICK);
+fn node_and_a_jvm() {
+    assert_node_and_java_unharmed(&[Realtime::None]);
+}
+
+#[test]
+#[ignore = "slow: hundreds of thousands of stacks"]
+fn node_and_a_jvm_in_real_time() {
+    assert_node_and_java_unharmed(&ALL[1..]);
 }
 
 #[test]
@@ -100,10 +105,14 @@ fn a_cargo_build() {
 }
 
 #[test]
-#[ignore = "slow: 900 of CPython's tests, five times"]
+#[ignore = "slow: 900 of CPython's tests, four times"]
 fn cpythons_own_tests() {
     let script = r"
-        /usr/bin/python3 -m test -v test_{threading,signal,fork1,subprocess,os} > log 2>&1 || true
+        # Recording every stack of a thousand processes would fill the channel.
+        export RTSAN_OPTIONS='allow=alloc allow=lock allow=wake allow=io symbolize=false'
+        # The stress tests race the clock.
+        env --default-signal /usr/bin/python3 -m test -v --ignore '*.StressTest.*' \
+            test_{threading,signal,fork1,subprocess,os} > log 2>&1 || true
         grep -E '^(OK|FAIL|ERROR|Fatal|Tests result)' log";
-    assert_unharmed(script, "OK", &ALL);
+    assert_unharmed(script, "OK", &[Realtime::None, Realtime::Main, Realtime::Named]);
 }

@@ -6,16 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rtsan_core::channel::PATH_VARIABLE;
+use rtsan_core::executable::{ASAN_OPTIONS, ASAN_SETTING};
 
 use crate::embedded::SHARED_LIBRARY;
-
-/// GCC's AddressSanitizer otherwise refuses to start behind another preloaded library.
-const ASAN_SETTING: &str = "verify_asan_link_order=0";
 
 /// Each name and its new value. What the user has set comes after ours.
 pub fn variables(library: &Path, channel: &Path) -> Result<Vec<(CString, CString)>, NulError> {
     let users = |name| env::var_os(name).unwrap_or_default();
-    let (preload, asan) = (users("LD_PRELOAD"), users("ASAN_OPTIONS"));
+    let (preload, asan) = (users("LD_PRELOAD"), users(ASAN_OPTIONS));
     let preloaded = preload.as_bytes().split(|byte| b" :".contains(byte));
     let preloaded = preloaded.map(OsStr::from_bytes).filter(|it| !is_runtime(Path::new(it)));
     let list = |parts: Vec<&OsStr>| {
@@ -24,7 +22,7 @@ pub fn variables(library: &Path, channel: &Path) -> Result<Vec<(CString, CString
     [
         ("LD_PRELOAD", list([library.as_os_str()].into_iter().chain(preloaded).collect())),
         (PATH_VARIABLE, list(vec![channel.as_os_str()])),
-        ("ASAN_OPTIONS", list(vec![ASAN_SETTING.as_ref(), &asan])),
+        (ASAN_OPTIONS, list(vec![ASAN_SETTING.as_ref(), &asan])),
     ]
     .into_iter()
     .map(|(name, value)| Ok((CString::new(name)?, CString::new(value)?)))

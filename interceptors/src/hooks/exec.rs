@@ -1,14 +1,17 @@
 //! Calls that start programs. Under `rtsan-run` we follow the child, or say why we cannot.
 
 use std::ffi::{CStr, OsStr, c_char};
+use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rtsan_core::executable;
+use rustix::fs::{Access, access};
 
 use crate::call::Call;
-use crate::environment::{self, Amended, Strings};
+use crate::environment::{self, Amended, Given, Strings};
 use crate::private::privately;
+use crate::runtime::Runtime;
 use crate::table::Symbol;
 use crate::{arch, modules, runtime, trap};
 
@@ -68,10 +71,9 @@ pub fn shell(call: &mut Call<'_>) {
         runtime::get().filter(|runtime| runtime.reader().is_some() && command != 0)
     {
         privately(|| {
-            if let (Some(_), command) =
-                // SAFETY: the process's environment is valid, and the program passes a string.
-                unsafe { (environment::amend(environment::current()), text(command)) }
-            {
+            // SAFETY: the process's environment is valid, and the program passes a string.
+            let (given, command) = unsafe { (Given::new(environment::current()), text(command)) };
+            if given.lacks_us() {
                 runtime.unchecked(format_args!(
                     "the shell command {command:?} is not checked: its environment was cleared"
                 ));
@@ -84,11 +86,8 @@ fn follow(call: &mut Call<'_>, program: Program, form: Form) {
     call.thread.inspect(|thread| trap::release(thread));
     let Some(runtime) = runtime::get().filter(|runtime| runtime.reader().is_some()) else { return };
     privately(|| {
-        if let Some(path) = path_of(program, *call.arguments())
-            && let Some(reason) = executable::why_unchecked(&path)
-        {
-            return runtime.unchecked(format_args!("{} is not checked: {reason}", path.display()));
-        }
+        let path = path_of(program, *call.arguments());
+        let passing = path.map_or(Passing::Add, |path| passing(runtime, &path));
         // SAFETY: a list ends with a null, which `execle` follows with the environment.
         let argument = |index| unsafe { call.registers.argument(index) };
         let mut arguments = Vec::new();
@@ -101,7 +100,14 @@ fn follow(call: &mut Call<'_>, program: Program, form: Form) {
             _ => environment::current(),
         };
         // SAFETY: this is the environment that the call would use.
-        let Some(amended) = (unsafe { environment::amend(given) }) else { return };
+        let given = unsafe { Given::new(given) };
+        let Some(amended) = (match passing {
+            Passing::Add => given.with_us(),
+            Passing::Leave => None,
+            Passing::Remove => given.without_us(),
+        }) else {
+            return;
+        };
         let explicit = if let Program::Searched(_) = program { "execvpe" } else { "execve" };
         match (form, Symbol::named(explicit).and_then(Symbol::real)) {
             (Form::Explicit(index), _) => {
@@ -120,6 +126,36 @@ fn follow(call: &mut Call<'_>, program: Program, form: Form) {
             .exec_memory
             .set(Some(Box::new(Memory { _environment: amended, _arguments: arguments })));
     });
+}
+
+/// What to do about our library in a child's environment.
+enum Passing {
+    Add,
+    Leave,
+    Remove,
+}
+
+/// Also tells the user if `rtsan-run` will hear nothing from `program`.
+fn passing(runtime: &Runtime, program: &Path) -> Passing {
+    let say = |reason: &dyn Display| {
+        runtime.unchecked(format_args!("{} is not checked: {reason}", program.display()));
+    };
+    let is_out_of_reach = |path: Option<&[u8]>| {
+        path.is_some_and(|path| access(path, Access::READ_OK).is_err())
+            && access(program, Access::EXEC_OK).is_ok()
+    };
+    if let Some(reason) = executable::why_unchecked(program) {
+        say(&reason);
+        return if reason.cause.is_foreign() { Passing::Remove } else { Passing::Leave };
+    }
+    if is_out_of_reach(environment::library_path()) {
+        say(&"it cannot read our library, as it has another user or root folder");
+        return Passing::Remove;
+    }
+    if is_out_of_reach(environment::channel_path()) {
+        say(&"it cannot reach rtsan-run from another user or sandbox, and prints its own reports");
+    }
+    Passing::Add
 }
 
 fn path_of(program: Program, arguments: [usize; 6]) -> Option<PathBuf> {

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::call::Call;
-use crate::{modules, runtime};
+use crate::modules::{self, Module, probes};
+use crate::runtime;
 
 /// A library may have been loaded without calling `__gmon_start__`, as when it is linked with
 /// `-nostartfiles`. Its host still has to look its symbols up.
@@ -35,14 +36,21 @@ pub fn dlmopen(call: &mut Call<'_>) {
 }
 
 pub fn dlsym(call: &mut Call<'_>) {
-    let handle = call.arguments()[0];
+    if runtime::get().is_none() {
+        return;
+    }
+    let [handle, name, ..] = *call.arguments();
     let is_real = ![libc::RTLD_DEFAULT.addr(), libc::RTLD_NEXT.addr()].contains(&handle);
-    if runtime::get().is_some()
-        && (MAY_HAVE_LOADED.swap(false, Relaxed)
     // SAFETY: any other handle is from `dlopen`.
-            || is_real && !unsafe { modules::knows_handle(handle) })
-    {
+    let module = || unsafe { modules::of_handle(handle) };
+    if MAY_HAVE_LOADED.swap(false, Relaxed) || is_real && !module().is_some_and(Module::is_hooked) {
         modules::update(|| ());
+    }
+    // SAFETY: the program passes a string.
+    let name = unsafe { CStr::from_ptr(name as *const _) }.to_bytes();
+    if (!is_real || module().is_some_and(Module::is_executable)) && probes::is_ours_alone(name) {
+        // A real failure also sets `dlerror`.
+        call.arguments()[1] = c"__sanitizer_*".as_ptr().addr();
     }
 }
 

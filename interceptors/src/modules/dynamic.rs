@@ -12,6 +12,7 @@ use crate::arch;
 #[derive(Clone, Copy, Default)]
 pub struct Dynamic {
     bias: usize,
+    section: usize,
     symbols: usize,
     strings: usize,
     gnu_hash: usize,
@@ -74,14 +75,11 @@ impl Dynamic {
     /// # Safety
     /// `section` is null or the dynamic section of a module that stays loaded while this is used.
     pub unsafe fn new(bias: usize, section: *const [usize; 2]) -> Self {
-        let mut this = Self { bias, ..Self::default() };
-        // SAFETY: the entries are read up to the null one that ends the section.
-        let entries = (0..)
-            .map_while(|index| (!section.is_null()).then(|| unsafe { section.add(index).read() }));
-        for [tag, value] in entries.take_while(|&[tag, _]| tag != 0) {
+        let mut this = Self { bias, section: section.expose_provenance(), ..Self::default() };
+        for (tag, value) in this.entries() {
             // The loader adds the bias to some entries, unless the section is read-only.
             let address = if value < bias { value + bias } else { value };
-            match elf::DynamicTag(tag as i64) {
+            match tag {
                 elf::DT_SYMTAB => this.symbols = address,
                 elf::DT_STRTAB => this.strings = address,
                 elf::DT_GNU_HASH => this.gnu_hash = address,
@@ -98,6 +96,20 @@ impl Dynamic {
             }
         }
         this
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (elf::DynamicTag, usize)> + use<> {
+        let section = self.section;
+        // SAFETY: the entries are read up to the null one that ends the section.
+        (0..)
+            .map_while(move |index| (section != 0).then(|| unsafe { element(section, index) }))
+            .map(|[tag, value]: [usize; 2]| (elf::DynamicTag(tag as i64), value))
+            .take_while(|&(tag, _)| tag != elf::DT_NULL)
+    }
+
+    pub fn needs(&self, library: &str) -> bool {
+        self.entries()
+            .any(|(tag, name)| tag == elf::DT_NEEDED && self.string_is(name as u32, library))
     }
 
     pub fn has_soname(&self, name: &str) -> bool {
@@ -206,6 +218,13 @@ impl Dynamic {
                 })
             },
         )
+    }
+
+    /// Whether a symbol that [`bindings`](Self::bindings) gave may be absent.
+    pub fn is_weak(&self, symbol: usize) -> bool {
+        // SAFETY: a relocation's symbol is in the table.
+        let info = unsafe { element::<Elf64_Sym>(self.symbols, symbol) }.st_info;
+        info >> 4 == elf::STB_WEAK.0
     }
 
     /// The name of a symbol that [`bindings`](Self::bindings) gave.

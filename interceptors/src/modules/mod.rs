@@ -5,6 +5,7 @@ mod dynamic;
 mod image;
 mod overwrite;
 pub mod patch;
+pub mod probes;
 mod realtime;
 mod redirect;
 mod registry;
@@ -15,6 +16,7 @@ use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use rtsan_core::channel::EntryId;
@@ -27,12 +29,15 @@ pub use self::image::Image;
 pub use self::overwrite::overwrite;
 pub use self::redirect::{EntryPoint, take_over_libc};
 pub use self::registry::{
-    address_key, all, each_loaded, find, find_or_discover, is_current, knows_handle, update,
+    address_key, all, current_address, each_loaded, find, find_or_discover, of_handle, update,
 };
 pub use self::search::{hidden_by_ours, next_definition, we_precede_libc};
+use crate::sync::Lock;
 use crate::{arch, runtime};
 
-/// One load of one file. It is never freed, but its image is only good while it is loaded.
+const SONAME: &str = "librtsan.so";
+
+/// One file at one address. It is never freed, but its image is only good while it is loaded.
 pub struct Module {
     pub image: Image,
     dynamic: Dynamic,
@@ -47,7 +52,7 @@ pub struct Module {
     entry: OnceLock<Option<EntryId>>,
     hooked: AtomicBool,
     /// Bytes that we changed, and to what. If they change back, the file was loaded again.
-    mark: OnceLock<(usize, [u8; 4])>,
+    mark: Lock<Option<(usize, [u8; 4])>>,
     next: AtomicPtr<Module>,
 }
 
@@ -68,7 +73,7 @@ impl Module {
             stamp: OnceLock::new(),
             entry: OnceLock::new(),
             hooked: false.into(),
-            mark: OnceLock::new(),
+            mark: Lock::new(None),
             next: AtomicPtr::default(),
         };
         // Later the program may be in another folder, and the file may have been rebuilt.
@@ -77,6 +82,17 @@ impl Module {
             module.stamp();
         }
         module
+    }
+
+    /// The same for a load that differs from this one in nothing that we keep.
+    fn load_key(&self) -> u64 {
+        let stamp = format!("{:?}", self.stamp.get());
+        let path = self.path.get().map_or(&[][..], Vec::as_slice);
+        mix_bytes(mix_bytes(mix(self.identity, self.image.bias as u64), path), stamp.as_bytes())
+    }
+
+    pub fn is_hooked(&self) -> bool {
+        self.hooked.load(Relaxed)
     }
 
     pub fn is_executable(&self) -> bool {
@@ -90,7 +106,7 @@ impl Module {
 
     /// Whether it is a `librtsan.so`, as opposed to a program or plugin that links `librtsan.a`.
     pub fn is_runtime_library(&self) -> bool {
-        self.dynamic.has_soname("librtsan.so")
+        self.dynamic.has_soname(SONAME)
     }
 
     pub fn contains(&self, address: usize) -> bool {
@@ -139,9 +155,17 @@ impl Module {
         })
     }
 
+    /// Keeps it loaded for good, as the linker's `-z nodelete` does.
+    pub fn pin(&self) {
+        let name = [self.name.as_slice(), b"\0"].concat();
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        // SAFETY: the name is terminated, and with these flags nothing new is loaded.
+        unsafe { libc::dlopen(name.as_ptr().cast(), flags) };
+    }
+
     /// Remembers bytes that we have just changed.
     fn mark_at(&self, address: usize) {
-        self.image.bytes_from(address).first_chunk().map(|&bytes| self.mark.set((address, bytes)));
+        *self.mark.lock() = self.image.bytes_from(address).first_chunk().map(|&it| (address, it));
     }
 
     fn entry(&self) -> Option<EntryId> {

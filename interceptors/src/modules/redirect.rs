@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::dynamic::Definition;
-use super::{Module, allocators, realtime, registry, search};
+use super::{Module, allocators, probes, realtime, registry, search};
 use crate::private::privately;
 use crate::realtime::threads;
 use crate::table::Symbol;
@@ -151,6 +151,7 @@ pub(super) fn hook_new(modules: &[&'static Module]) {
         copies::notice_neighbour(module);
     }
     redirects.apply(modules.iter().copied());
+    probes::hide_from(modules);
 }
 
 /// Points libc's own symbols at our stubs, for the code that does not find our exports first.

@@ -11,6 +11,7 @@ use libc::dl_phdr_info;
 use super::search::LinkMap;
 use super::{Image, Module, build_id, redirect};
 use crate::context::unchecked;
+use crate::index::Index;
 use crate::private::privately;
 use crate::table::Symbol;
 
@@ -29,8 +30,10 @@ pub fn address_key(address: usize) -> usize {
     address ^ EPOCH.load(Relaxed)
 }
 
-pub fn is_current(key: usize) -> bool {
-    address_key(key) < EPOCH_STEP
+/// The address that `key` was made from, if it still names the same code.
+#[inline(always)]
+pub fn current_address(key: usize) -> Option<usize> {
+    Some(address_key(key)).filter(|&address| address < EPOCH_STEP)
 }
 
 pub fn all() -> impl Iterator<Item = &'static Module> {
@@ -53,10 +56,10 @@ pub fn find_or_discover(address: usize) -> Option<&'static Module> {
 
 /// # Safety
 /// `handle` is from `dlopen`.
-pub unsafe fn knows_handle(handle: usize) -> bool {
+pub unsafe fn of_handle(handle: usize) -> Option<&'static Module> {
     // SAFETY: glibc's handles are link maps.
     let section = unsafe { (*(handle as *const LinkMap)).dynamic }.addr();
-    find(section).is_some_and(|module| module.hooked.load(Relaxed))
+    find(section)
 }
 
 /// Lists and hooks the modules that are new, and then runs `then` with the list held still.
@@ -104,8 +107,7 @@ fn relist(changes: u64) {
             while old.next_if(|module| !is_same(module, &image, name)).is_some() {
                 unloaded = true;
             }
-            let module =
-                old.next().unwrap_or_else(|| Box::leak(Box::new(Module::new(image, name))));
+            let module = old.next().unwrap_or_else(|| keep(Module::new(image, name)));
             link.store(std::ptr::from_ref(module).cast_mut(), Release);
             link = &module.next;
             Continue(())
@@ -117,12 +119,24 @@ fn relist(changes: u64) {
     });
 }
 
+/// A plugin that is loaded over and over gets its old entry back, and so takes no more memory.
+fn keep(new: Module) -> &'static Module {
+    static EVER_LOADED: Index<Module> = Index::new();
+    let key = new.load_key();
+    let module =
+        EVER_LOADED.get(key).unwrap_or_else(|| EVER_LOADED.insert(key, Box::leak(Box::new(new))));
+    *module.mark.lock() = None;
+    module.hooked.store(false, Relaxed);
+    module.next.store(null_mut(), Release);
+    module
+}
+
 fn is_same(module: &Module, image: &Image, name: &[u8]) -> bool {
     let is_marked = |&(slot, bytes): &(usize, [u8; 4])| image.bytes_from(slot).starts_with(&bytes);
     module.image.bias == image.bias
         && module.name == name
         && module.build_id == build_id(image)
-        && module.mark.get().is_none_or(is_marked)
+        && module.mark.lock().as_ref().is_none_or(is_marked)
 }
 
 /// Gives `work` the loader's count of loads and unloads, while no module can come or go.

@@ -54,7 +54,7 @@ pub fn insert(address: usize, rule: Rule) {
     let key = modules::address_key(address);
     let is_free = |entry: &&Entry| {
         let old = entry.key.load(Relaxed);
-        old == 0 || old == key || !modules::is_current(old)
+        old == 0 || old == key || modules::current_address(old).is_none()
     };
     let entry = (0..PROBES).map(|attempt| probe(address, attempt)).find(is_free);
     let entry = entry.unwrap_or_else(|| probe(address, VICTIM.fetch_add(1, Relaxed) % PROBES));

@@ -1,9 +1,9 @@
 //! How to get from a frame to its caller, read from a module's `.eh_frame`.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, NativeEndian,
-    Operation, Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindSection,
-    UnwindTableRow,
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, Evaluation, EvaluationResult,
+    FrameDescriptionEntry, NativeEndian, Operation, Register, RegisterRule, UnwindContext,
+    UnwindContextStorage, UnwindSection, UnwindTableRow, Value,
 };
 use rtsan_core::hash::mix;
 
@@ -111,7 +111,7 @@ impl Rule {
                 if *row.cfa() == at_entry { whole } else { Function::FRAGMENT }
             });
             if row.contains(address) {
-                return Self::from_row(row, function, &section, entry.cie().encoding());
+                return Self::from_row(row, address, function, &section, entry.cie().encoding());
             }
         }
         None
@@ -119,6 +119,7 @@ impl Rule {
 
     fn from_row(
         row: &UnwindTableRow<usize, Storage>,
+        address: u64,
         function: Function,
         section: &EhFrame<Section>,
         encoding: gimli::Encoding,
@@ -132,7 +133,8 @@ impl Rule {
             }
             CfaRule::RegisterAndOffset { .. } => return None,
             CfaRule::Expression(expression) => {
-                let mut operations = expression.get(section).ok()?.operations(encoding);
+                let expression = expression.get(section).ok()?;
+                let mut operations = expression.operations(encoding);
                 match (operations.next().ok()??, operations.next().ok()??, operations.next().ok()?)
                 {
                     (
@@ -140,7 +142,10 @@ impl Rule {
                         Operation::Deref { .. },
                         None,
                     ) => (Base::Realigned, offset),
-                    _ => return None,
+                    _ => (
+                        Base::StackPointer,
+                        above_stack_pointer(expression.evaluation(encoding), address)?,
+                    ),
                 }
             }
         };
@@ -159,6 +164,21 @@ impl Rule {
             frame_pointer: saved_at(arch::FRAME_POINTER)?,
         })
     }
+}
+
+/// Works out a base that depends only on the stack pointer and the address, as in a linkage table.
+fn above_stack_pointer(mut evaluation: Evaluation<Section>, address: u64) -> Option<i64> {
+    let mut state = evaluation.evaluate().ok()?;
+    while let EvaluationResult::RequiresRegister { register, .. } = state {
+        let value = match register {
+            arch::STACK_POINTER => 0,
+            arch::RETURN_ADDRESS => address,
+            _ => return None,
+        };
+        state = evaluation.resume_with_register(Value::Generic(value)).ok()?;
+    }
+    let result = (state == EvaluationResult::Complete).then(|| evaluation.value_result())??;
+    result.to_u64(u64::MAX).ok()?.try_into().ok()
 }
 
 type Section = EndianSlice<'static, NativeEndian>;

@@ -5,6 +5,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::Path;
 
 use rtsan_tests::{Outcome, Run, Runtime, Scratch};
+use rustix::process::getuid;
 
 use crate::{assert_checked, player, source};
 
@@ -39,14 +40,22 @@ fn a_32_bit_child() {
 fn a_setuid_child() {
     let scratch = Scratch::new();
     let child = host(&scratch, "-O1");
-    // Only root can make a file that is another user's; anyone else has one in `mount`.
-    let outcome = if chown(&child, Some(65534), None).is_ok() {
+    if getuid().is_root() {
+        chown(&child, Some(65534), None).unwrap();
         fs::set_permissions(&child, Permissions::from_mode(0o4755)).unwrap();
-        start("", &child)
+        start("", &child).assert_stdout("status 7\n").assert_stderr_has("it is setuid");
     } else {
-        start(r#"mount --version >/dev/null;"#, &child)
-    };
-    outcome.assert_stdout("status 7\n").assert_stderr_has("it is setuid");
+        start("", "mount".as_ref()).assert_stdout_has("status 0").assert_stderr_has("it is setuid");
+    }
+}
+
+#[test]
+fn a_child_that_cannot_reach_us() {
+    let scratch = Scratch::new();
+    let child = player(&scratch).executable("child");
+    let namespace = if getuid().is_root() { "" } else { "--map-root-user" };
+    let outcome = start(&format!("unshare {namespace} --pid --fork --mount-proc"), &child);
+    outcome.assert_stdout_has("`usleep`").assert_stderr_has("cannot reach rtsan-run");
 }
 
 #[test]

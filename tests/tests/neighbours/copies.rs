@@ -13,7 +13,8 @@ fn any_mix_of_program_plugins_and_preloading() {
     let [shared, fixed] = linking.map(|(runtime, name)| {
         source(&scratch, "render.c").runtime(runtime).library(&format!("{name}.so"))
     });
-    let players = linking.map(|(runtime, name)| (player(&scratch).runtime(runtime).executable(name), 3));
+    let players =
+        linking.map(|(runtime, name)| (player(&scratch).runtime(runtime).executable(name), 3));
     for (host, renders) in players.into_iter().chain([(stock_host(&scratch), 2)]) {
         for plugins in [[&shared, &fixed], [&fixed, &shared]] {
             for run in both_ways(&host).into_iter().chain([Run::preloaded(&host).options(GO_ON)]) {

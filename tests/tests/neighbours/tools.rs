@@ -42,7 +42,8 @@ fn valgrind() {
     let program = player(&scratch).flags(["-gdwarf-4"]).executable("player");
     for run in both_ways("valgrind".as_ref()) {
         let run = run.args(["-q", "--error-exitcode=9"]).arg(&program);
-        assert_checked(run.options(format!("{GO_ON} symbolize=false")), 1);
+        let run = run.options(format!("{GO_ON} symbolize=false"));
+        assert_checked(run, 1).assert_stderr_lacks("Warning");
     }
 }
 
@@ -67,7 +68,9 @@ fn another_interposer_before_or_after_us() {
         for run in both_ways(&program) {
             let preload = order.map(|path| path.as_os_str()).join(OsStr::new(":"));
             let outcome = run.arg(&plugin).env("LD_PRELOAD", preload).finish();
-            outcome.assert_reported(VIOLATIONS.repeat(2)).assert_status(43);
+            // One that comes before us is part of the program, with the calls that it adds.
+            let reported = outcome.reported().into_iter().filter(|&name| name != "dlsym");
+            outcome.assert(reported.eq(VIOLATIONS.repeat(2)), "one report each").assert_status(43);
             outcome.assert_stdout_has("saw 2 sleeps and 2 blocks");
         }
     }

@@ -34,7 +34,9 @@ global_asm!(
     ".cfi_signal_frame",
     ".cfi_def_cfa_offset 0",
     // The return address is where this detour's jump reads: (rip & -8) + 8 + its displacement.
-    ".cfi_escape 0x10, 16, 13, 0x80, 0, 0x09, 0xf8, 0x1a, 0x12, 0x23, 4, 0x94, 4, 0x22, 0x23, 8",
+    // It is spelled in the few operations that Valgrind knows, which warns of others.
+    ".cfi_escape 0x10, 16, 17, 0x80, 0, 0x09, 0xf8, 0x1a, 0x06, 0x09, 32, 0x25",
+    ".cfi_escape 0x80, 0, 0x09, 0xf8, 0x1a, 0x22, 0x23, 8",
     "__rtsan_detours:",
     ".set .Lrtsan_detour, 0",
     ".rept {detours}",
