@@ -40,7 +40,7 @@ impl Compiler {
 }
 
 /// The sanitizer runtime that a program or library is linked with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Runtime {
     Shared,
     Static,
@@ -99,6 +99,12 @@ impl Compile {
     /// Makes Clang turn `[[clang::nonblocking]]` and `[[clang::blocking]]` into calls of the hooks.
     pub fn instrumented(self) -> Self {
         self.flags(["-fsanitize=realtime", "-fno-sanitize-link-runtime"])
+    }
+
+    /// Finds the headers of PipeWire, and of CLAP and VST3, which Debian has in `dpf-source`.
+    pub fn audio_headers(self) -> Self {
+        let folders = ["include/pipewire-0.3", "include/spa-0.2", "share/dpf/distrho/src"];
+        self.flags(folders.map(|folder| format!("-isystem/usr/{folder}")))
     }
 
     /// Flags for compiling and for linking. They override the defaults.

@@ -15,9 +15,11 @@ mod outcome;
 mod paths;
 mod run;
 mod scratch;
+mod server;
 
 pub use compile::{Compile, Compiler, Runtime, processor};
 pub use outcome::Outcome;
 pub use paths::{fixture, release, repository, rtsan_run, shared_library, static_library, venv};
 pub use run::{Run, Running};
 pub use scratch::Scratch;
+pub use server::{Server, isolated};

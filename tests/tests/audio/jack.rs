@@ -1,7 +1,6 @@
-use rtsan_tests::{Outcome, Run, Running, Scratch, venv};
+use rtsan_tests::{Outcome, Run, Running, Scratch, Server, venv};
 use rustix::process::Signal;
 
-use crate::server::Server;
 use crate::support::{FIRST, SECOND, Verdict, checked, compile, file_name, linked_and_fetching};
 
 const STYLES: [&str; 2] = ["callback", "thread"];

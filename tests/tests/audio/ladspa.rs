@@ -1,8 +1,8 @@
 use std::fs;
 
-use rtsan_tests::{Run, Scratch};
+use rtsan_tests::{Run, Scratch, isolated};
 
-use crate::support::{FIRST, SECOND, Verdict, checked, compile, isolated, write_wave};
+use crate::support::{FIRST, SECOND, Verdict, checked, compile, write_wave};
 
 const PITCH_SCALE: [&str; 5] = ["1.wav", "out.wav", "pitch_scale_1193.so", "pitchScale", "1"];
 

@@ -8,7 +8,6 @@ mod lv2;
 mod pipewire;
 mod portaudio;
 mod sdl;
-mod server;
 mod support;
 mod sweep;
 mod vst3;

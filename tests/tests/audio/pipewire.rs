@@ -1,7 +1,6 @@
-use rtsan_tests::Scratch;
+use rtsan_tests::{Scratch, Server};
 
 use crate::jack::interrupt;
-use crate::server::Server;
 use crate::support::{
     FIRST, Verdict, assert_nothing_real_time, checked, compile, file_name, linked_and_fetching,
     write_wave,

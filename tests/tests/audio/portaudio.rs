@@ -1,6 +1,5 @@
-use rtsan_tests::{Scratch, venv};
+use rtsan_tests::{Scratch, Server, venv};
 
-use crate::server::Server;
 use crate::support::{FIRST, Verdict, checked, compile, file_name, linked_and_fetching};
 
 /// The callback runs inside PortAudio's own JACK callback, which is not to blame.

@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rtsan_tests::{Run, Scratch, repository};
+use rtsan_tests::{Run, Scratch, Server, repository};
 
-use crate::server::Server;
 use crate::support::{
     FIRST, Verdict, assert_nothing_real_time, checked, compile, file_name, linked_and_fetching,
 };

@@ -2,15 +2,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use rtsan_tests::{Compile, Compiler, Outcome, Run, Runtime, Scratch, fixture};
+use rtsan_tests::{Compile, Compiler, Outcome, Run, Runtime, Scratch, fixture, isolated};
 
 /// What the fixtures' `MUST_BE_REPORTED` and `MUST_ALSO_BE_REPORTED` call.
 pub const FIRST: &str = "usleep";
 pub const SECOND: &str = "access";
-
-/// Debian has CLAP's and VST3's declarations in `dpf-source`.
-const HEADERS: [&str; 3] =
-    ["/usr/include/pipewire-0.3", "/usr/include/spa-0.2", "/usr/share/dpf/distrho/src"];
 
 /// Builds a fixture as its author would, knowing nothing of us.
 pub fn compile(scratch: &Scratch, source: &str) -> Compile {
@@ -19,7 +15,7 @@ pub fn compile(scratch: &Scratch, source: &str) -> Compile {
         .with(Compiler::Gcc)
         .runtime(Runtime::None)
         .flags(["-D_GNU_SOURCE"])
-        .flags(HEADERS.map(|folder| format!("-isystem{folder}")))
+        .audio_headers()
 }
 
 /// A client of `library`, twice: linked with it, and fetching its functions with `dlsym`.
@@ -33,14 +29,6 @@ pub fn linked_and_fetching(compile: Compile, library: &str) -> [PathBuf; 2] {
 /// `rtsan-run PROGRAM`.
 pub fn checked(program: impl AsRef<OsStr>) -> Run {
     isolated(Run::wrapped([], program))
-}
-
-/// Keeps a program from the desktop's message buses, and on Debian's plugins.
-pub fn isolated(run: Run) -> Run {
-    run.env("DBUS_SESSION_BUS_ADDRESS", "disabled:")
-        .env("DBUS_SYSTEM_BUS_ADDRESS", "disabled:")
-        .env("LADSPA_PATH", "/usr/lib/ladspa")
-        .env("LV2_PATH", "/usr/lib/lv2")
 }
 
 /// Half a second of a sawtooth, as `CHANNELS.wav`.

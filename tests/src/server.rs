@@ -1,13 +1,21 @@
 //! Private audio servers that need no sound card.
 
+use std::ffi::OsStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rtsan_tests::{Run, Running, Scratch, fixture};
 use rustix::process::Signal;
 
-use crate::support::{file_name, isolated};
+use crate::{Run, Running, Scratch, fixture};
+
+/// Keeps a program from the desktop's message buses, and on Debian's plugins.
+pub fn isolated(run: Run) -> Run {
+    run.env("DBUS_SESSION_BUS_ADDRESS", "disabled:")
+        .env("DBUS_SYSTEM_BUS_ADDRESS", "disabled:")
+        .env("LADSPA_PATH", "/usr/lib/ladspa")
+        .env("LV2_PATH", "/usr/lib/lv2")
+}
 
 /// JACK allows only eight servers on a machine, so the tests take turns.
 static JACK: Mutex<()> = Mutex::new(());
@@ -20,10 +28,15 @@ pub struct Server {
 
 impl Server {
     pub fn jack() -> Self {
+        Self::jack_with_period(256)
+    }
+
+    /// At 48 kHz.
+    pub fn jack_with_period(frames: u32) -> Self {
         let turn = JACK.lock().unwrap_or_else(PoisonError::into_inner);
         let mut server = Self { processes: Vec::new(), home: Scratch::new(), _turn: Some(turn) };
-        let jackd = Run::tool("jackd").args(["--no-realtime", "-n", file_name(server.home.path())]);
-        server.start(jackd.args(["-d", "dummy", "-r", "48000", "-p", "256"]));
+        let jackd = Run::tool("jackd").args(["--no-realtime", "-n"]).arg(server.name());
+        server.start(jackd.args(["-d", "dummy", "-r", "48000", "-p", &frames.to_string()]));
         server.wait_until("jack_lsp | grep -q system:playback");
         server
     }
@@ -45,7 +58,7 @@ impl Server {
         folders
             .into_iter()
             .fold(isolated(run), |run, name| run.env(name, self.home.path()))
-            .env("JACK_DEFAULT_SERVER", file_name(self.home.path()))
+            .env("JACK_DEFAULT_SERVER", self.name())
             .env("JACK_NO_START_SERVER", "1")
             .env("JACK_NO_AUDIO_RESERVATION", "1")
             .current_dir(self.home.path())
@@ -63,6 +76,10 @@ impl Server {
             outcome.assert(start.elapsed() < Duration::from_secs(120), "success in the end");
             sleep(Duration::from_millis(50));
         }
+    }
+
+    fn name(&self) -> &OsStr {
+        self.home.path().file_name().expect("a folder has a name")
     }
 
     fn start(&mut self, run: Run) {

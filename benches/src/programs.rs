@@ -1,0 +1,121 @@
+//! Builds the measured programs and their inputs, each when it is first needed.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use rtsan_tests::{Compile, Run, Runtime, Scratch, fixture, repository};
+
+use crate::big;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Program {
+    /// `workloads.c` as an object file, for the next to link.
+    Object,
+    /// Without a runtime, it has hooks that do nothing.
+    Workloads(Runtime),
+    /// The same, marked with `rtsan.h` and linked with nothing.
+    Header,
+    Attribute,
+    AudioHost,
+    JackClient(Runtime),
+    Big(Runtime),
+    Stopwatch,
+    Installed(&'static str),
+}
+
+/// The programs, in the folder where they run.
+pub struct Programs {
+    scratch: Scratch,
+    built: HashMap<Program, PathBuf>,
+    search_path: String,
+}
+
+pub fn source(name: &str) -> PathBuf {
+    repository().join("benches/programs").join(name)
+}
+
+impl Programs {
+    pub fn new() -> Self {
+        let llvm = Run::tool("llvm-config-22").arg("--bindir").finish();
+        // LLVM's runtime finds `llvm-symbolizer` only there.
+        let search_path = [llvm.assert_status(0).stdout.trim(), &env::var("PATH").expect("PATH")];
+        let search_path = search_path.join(":");
+        let programs = Self { scratch: Scratch::new(), built: HashMap::new(), search_path };
+        programs.write_inputs();
+        programs
+    }
+
+    pub fn prepare(&self, run: Run) -> Run {
+        run.current_dir(self.scratch.path()).env("PATH", &self.search_path)
+    }
+
+    pub fn get(&mut self, program: Program) -> PathBuf {
+        if !self.built.contains_key(&program) {
+            let path = self.build(program);
+            self.built.insert(program, path);
+        }
+        self.built[&program].clone()
+    }
+
+    pub fn compile(&self, input: impl AsRef<Path>) -> Compile {
+        let folders = [
+            fixture("audio"),
+            repository().join("c-tests"),
+            repository().join("bindings/c/include"),
+        ];
+        self.scratch
+            .compile(input)
+            .runtime(Runtime::None)
+            .flags(["-O2", "-D_GNU_SOURCE"])
+            .flags(folders.map(|folder| format!("-I{}", folder.display())))
+    }
+
+    fn build(&mut self, program: Program) -> PathBuf {
+        let of = |name| self.compile(source(name));
+        match program {
+            Program::Object => of("workloads.c").object("workloads.o"),
+            Program::Workloads(runtime) => {
+                let hooks =
+                    (runtime == Runtime::None).then(|| of("empty_hooks.c").library("empty.so"));
+                let object = self.get(Program::Object);
+                let compile = self.compile(object).runtime(runtime).link(hooks);
+                compile.executable(&format!("workloads-{runtime:?}"))
+            }
+            Program::Header => of("workloads.c").flags(["-DHEADER"]).executable("header"),
+            Program::Attribute => {
+                env::current_exe().expect("our own path").with_file_name("rtsan-bench-attribute")
+            }
+            Program::AudioHost => {
+                let mock = of("audio_mock.cpp").audio_headers().library("libmock.so");
+                of("audio_host.cpp").audio_headers().link([mock]).executable("audio_host")
+            }
+            Program::JackClient(runtime) => {
+                let compile = of("jack_client.c").runtime(runtime).link(["-ljack"]);
+                compile.executable(&format!("jack_client-{runtime:?}"))
+            }
+            Program::Big(runtime) => big::program(self, runtime),
+            Program::Stopwatch => of("stopwatch.c").executable("stopwatch"),
+            Program::Installed(name) => name.into(),
+        }
+    }
+
+    fn write_inputs(&self) {
+        let matching = "call-stack-contains:audio_callback\n";
+        let rule = |number| match number % 2 {
+            0 => format!("call-stack-contains:^vendor::Unit{number}::*render\n"),
+            _ => format!("function-name-matches:vendor_call_{number}\n"),
+        };
+        let others = String::from_iter((0..10_000).map(rule));
+        self.scratch.write("one.supp", matching);
+        self.scratch.write("others.supp", &others);
+        self.scratch.write("many.supp", others + matching);
+
+        let library = self.compile(source("library.c")).library("library.so");
+        for number in 0..500 {
+            // The loader would take links for one library.
+            let copy = self.scratch.join(format!("library{number}.so"));
+            fs::copy(&library, copy).expect("cannot copy the library");
+        }
+    }
+}

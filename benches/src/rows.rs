@@ -1,0 +1,169 @@
+//! The table of rows. `docs/performance.md` says what each one measures.
+
+use rtsan_tests::Runtime;
+
+use crate::programs::Program::{self, Attribute, AudioHost, Big, Header, Installed, Workloads};
+use crate::row::{Added, LLVM, OURS, Reference, Row, Side, UNCHECKED};
+
+const KEEP_GOING: &str = "halt_on_error=false";
+
+#[rustfmt::skip]
+pub fn all() -> Vec<Row> {
+    let live_c = Reference::Other("C", Side::checked(Header, "enter-exit").wrapped(""));
+    vec![
+        row("enter-exit", "enter-exit", 2.5),
+        row("malloc-free", "malloc-free", 2.5),
+        row("lock-unlock", "lock-unlock", 2.5),
+        row("disabled", "disabled", 2.5),
+        row("syscall", "syscall", 0.8),
+        row("repeat", "repeat", 50.0).reports(128),
+        row("repeat-wrapper", "repeat", 50.0).reports(128).wrapped(""),
+        row("suppressed", "suppressed", 400.0).options("suppressions=one.supp"),
+        row("first-stall-wrapper", "first", 200.0).reports(2).wrapped(""),
+        row("unique", "unique", 3.0).reports(400),
+        row("unique-wrapper", "unique", 50.0).reports(400).wrapped(""),
+        row("halt-wall", "first", 2.0).halts(),
+        row("start-up", "nothing", 2.0).wall().added(Added::Both).rounds(100),
+
+        // Interfaces.
+        row("static-enter-exit", "enter-exit", 2.5).program(Workloads(Runtime::Static)),
+        row("static-malloc-free", "malloc-free", 2.5).program(Workloads(Runtime::Static)),
+        dormant("header-dormant", Header),
+        row("header-live", "enter-exit", 2.5).program(Header).wrapped(""),
+        dormant("rust-dormant", Attribute),
+        row("rust-live", "enter-exit", 1.0 / 1.2).program(Attribute).wrapped("").against(live_c),
+        row("enter-exit-wrapper", "enter-exit", 2.5).wrapped(""),
+        row("enter-exit-nested", "nested", 2.5).wrapped(""),
+        row("enter-exit-threads", "enter-exit-threads", 2.5).wrapped(""),
+        row("disable-enable", "disable-enable", 2.5),
+        detected("api-ladspa", AudioHost, "ladspa", ""),
+        detected("api-lv2", AudioHost, "lv2", ""),
+        detected("api-clap", AudioHost, "clap", ""),
+        detected("api-vst3", AudioHost, "vst3", ""),
+        detected("api-jack", AudioHost, "jack", ""),
+        detected("api-pipewire", AudioHost, "pipewire", ""),
+        detected("api-portaudio", AudioHost, "portaudio", ""),
+        detected("api-sdl2", AudioHost, "sdl2", ""),
+        detected("api-sdl3", AudioHost, "sdl3", ""),
+        detected("realtime-flag", Header, "unmarked", "--realtime ^unmarked$"),
+        row("timing-flag", "enter-exit-briefly", None).wrapped("--timing"),
+        row("repeat-write", "write", 50.0).reports(1),
+        row("repeat-raw-syscall", "raw-write", None).reports(1).against(Reference::None),
+
+        // Large inputs.
+        big("big-halt-wall", Side::preloaded),
+        big("big-halt-wall-wrapper", |side| side.wrapped("--halt")),
+        row("libraries-load", "load 500", 0.8),
+        row("libraries-first-stall", "first 500", 2.0).reports(2),
+        row("libraries-first-stall-wrapper", "first 500", 200.0).reports(2).wrapped(""),
+        row("libraries-repeat", "repeat 500", 50.0).reports(128).rounds(3),
+        row("rules-suppressed", "suppressed", 400.0).options("suppressions=many.supp").rounds(3),
+        row("rules-halt-wall", "first", 2.0).halts().options("suppressions=others.supp"),
+        row("deep-repeat", "repeat-deep", 50.0).reports(2),
+        row("deep-unique", "unique-deep", 3.0).reports(40).rounds(3),
+        row("deep-unique-wrapper", "unique-deep", 50.0).reports(40).wrapped("").rounds(3),
+        row("threads-repeat", "repeat-threads", 50.0).reports(256).rounds(3),
+        row("threads-unique", "unique-threads", 3.0).reports(800).rounds(3),
+        row("threads-unique-wrapper", "unique-threads", 50.0).reports(800).wrapped("").rounds(3),
+
+        // Being there at all.
+        memory("memory"),
+        memory("memory-wrapper").wrapped(""),
+        launch("launch"),
+        idle("idle-cpu"),
+    ]
+}
+
+/// A workload of `workloads.c`, with each runtime.
+fn row(name: &'static str, arguments: &'static str, goal: impl Into<Option<f64>>) -> Row {
+    Row {
+        name,
+        goal: goal.into(),
+        unchecked: Some(Side::unchecked(UNCHECKED, arguments)),
+        reference: Reference::Llvm(Side::checked(LLVM, arguments)),
+        ours: Side::checked(OURS, arguments),
+        options: "",
+        reports: 0,
+        wall: false,
+        added: Added::Neither,
+        bytes: false,
+        rounds: 5,
+    }
+}
+
+/// What a mark adds without a runtime, against the empty call that it is added to.
+fn dormant(name: &'static str, program: Program) -> Row {
+    let empty = Side::unchecked(program, "empty");
+    let row = row(name, "", 1.0).against(Reference::Other("empty call", empty));
+    row.sides(empty, Side::unchecked(program, "enter-exit")).added(Added::Ours)
+}
+
+/// What `rtsan-run` adds to a callback without marks, against LLVM's enter and exit.
+fn detected(name: &'static str, program: Program, api: &'static str, flags: &'static str) -> Row {
+    let side = Side::unchecked(program, api);
+    row(name, "enter-exit", 0.5).sides(side, side.wrapped(flags)).added(Added::Ours).rounds(3)
+}
+
+fn big(name: &'static str, check: fn(Side) -> Side) -> Row {
+    let side = Side::unchecked(Big(Runtime::None), "");
+    let llvm = Reference::Llvm(Side::checked(Big(Runtime::Llvm), ""));
+    row(name, "", 2.0).sides(side, check(side)).against(llvm).halts().rounds(3)
+}
+
+fn memory(name: &'static str) -> Row {
+    Row { bytes: true, ..row(name, "memory", 2.0).added(Added::Both) }
+}
+
+fn launch(name: &'static str) -> Row {
+    let side = Side::unchecked(Installed("true"), "");
+    let env = Reference::Other("`env true`", Side::unchecked(Installed("env"), "true"));
+    row(name, "", 0.2).sides(side, side.wrapped("--allow-empty")).against(env).wall().rounds(100)
+}
+
+/// The limit is a thousandth of a core.
+fn idle(name: &'static str) -> Row {
+    let row = row(name, "idle", 1.0).wrapped("").against(Reference::Limit(1e6));
+    Row { unchecked: None, ..row.rounds(2) }
+}
+
+impl Row {
+    fn sides(self, unchecked: Side, ours: Side) -> Self {
+        Self { unchecked: Some(unchecked), ours, ..self }
+    }
+
+    fn program(self, program: Program) -> Self {
+        Self { ours: Side { program, ..self.ours }, ..self }
+    }
+
+    fn wrapped(self, flags: &'static str) -> Self {
+        Self { ours: self.ours.wrapped(flags), ..self }
+    }
+
+    fn against(self, reference: Reference) -> Self {
+        Self { reference, ..self }
+    }
+
+    fn options(self, options: &'static str) -> Self {
+        Self { options, ..self }
+    }
+
+    fn reports(self, reports: usize) -> Self {
+        Self { reports, ..self.options(KEEP_GOING) }
+    }
+
+    fn halts(self) -> Self {
+        Self { reports: 1, ..self.wall() }
+    }
+
+    fn wall(self) -> Self {
+        Self { wall: true, ..self }
+    }
+
+    fn added(self, added: Added) -> Self {
+        Self { added, ..self }
+    }
+
+    fn rounds(self, rounds: usize) -> Self {
+        Self { rounds, ..self }
+    }
+}
