@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use rtsan_tests::{Run, Scratch};
+use rtsan_tests::{Run, Scratch, Server, isolated};
 
-use crate::server::Server;
-use crate::support::{compile, isolated};
+use crate::support::compile;
 
 fn timed(program: &Path) -> Run {
     isolated(Run::wrapped(["--timing"], program))
