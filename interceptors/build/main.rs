@@ -34,10 +34,12 @@ fn main() {
 fn stubs(symbols: &[Symbol<'_>]) -> String {
     let line = |(index, symbol): (usize, &Symbol<'_>)| {
         let gate = ["always", "known"].into_iter().find(|gate| symbol.words.contains(gate));
+        let enters_kernel = ["io", "sleep", "process", "syscall"].contains(&symbol.section);
+        let gate = gate.unwrap_or(if enters_kernel { "counting" } else { "checking" });
         // Versioned names are made by the linker, as an object that held them could not be
         // linked into a library without a version script.
         let name = if symbol.version.is_none() { symbol.name } else { "" };
-        format!("rtsan_stub {index}, {}, {name}\n", gate.unwrap_or("checking"))
+        format!("rtsan_stub {index}, {gate}, {name}\n")
     };
     symbols.iter().enumerate().map(line).collect()
 }

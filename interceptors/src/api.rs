@@ -68,11 +68,7 @@ macro_rules! hook {
         const _: () = {
             extern "C" fn body(argument: *const c_char, pc: usize, sp: usize, fp: usize) {
                 let quickly: fn(&Thread, Frame) -> bool = $quickly;
-                if !arch::local()
-                    .thread
-                    .get()
-                    .is_some_and(|thread| quickly(thread, Frame { pc, sp, fp }))
-                {
+                if !arch::thread().is_some_and(|thread| quickly(thread, Frame { pc, sp, fp })) {
                     slowly(argument, pc, sp, fp);
                 }
             }

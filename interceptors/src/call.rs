@@ -14,7 +14,7 @@ use crate::table::Symbol;
 use crate::thread::{self, Thread};
 use crate::unwind::Start;
 use crate::violation::{self, Cause};
-use crate::{arena, thunk, timing};
+use crate::{arena, thunk, timing, trap};
 
 /// An intercepted function.
 #[derive(Clone, Copy)]
@@ -143,6 +143,7 @@ pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
     let for_threads = threads::are_checked().then(|| threads::before_hook(&mut call));
     let checked = thread::untrapped(|| {
         call.thread.inspect(|thread| timing::arrived(thread, call.registers.caller().sp, false));
+        call.thread.filter(|_| local.calls_before_rest.get() == 0).map(trap::rest);
         site.hook.inspect(|hook| hook(&mut call));
         if let Some(meaning) = for_threads {
             threads::after_hook(&mut call, meaning);
@@ -217,7 +218,7 @@ pub extern "C-unwind" fn returned(registers: &mut Registers) {
     // SAFETY: the stub pushes the `Return` that `intercepted` gave it. Those are never unmapped.
     let slot = unsafe { &*(registers.destination as *const Return) };
     // A coroutine may return on another thread, which knows nothing of the scope.
-    if let Some(thread) = arch::local().thread.get() {
+    if let Some(thread) = arch::thread() {
         thread.end(|scope| scope.returns_through.is_some_and(|own| std::ptr::eq(own, slot)));
     }
     slot.release();

@@ -256,7 +256,7 @@ fn within<R>(thread: Option<&Thread>, role: Role, work: impl FnOnce() -> R) -> R
 
 #[inline(always)]
 fn end_scope_of(frame: Frame) {
-    if let Some(thread) = arch::local().thread.get() {
+    if let Some(thread) = arch::thread() {
         thread.end(|scope| (scope.frame.sp, scope.frame.pc) == (frame.sp, frame.pc));
     }
 }

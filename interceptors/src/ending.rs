@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
 
 use rtsan_core::channel::{Full, Reader};
 use rtsan_core::record::{Event, Record, Verdict, Violation};
@@ -11,8 +12,10 @@ use rtsan_core::{report, status};
 use crate::private::privately;
 use crate::runtime::{self, Runtime};
 use crate::sync::Lock;
-use crate::violation::Cause;
-use crate::{process, reporter};
+use crate::violation::{self, Cause};
+use crate::{process, reporter, trap};
+
+const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
 
 static DEATH_CALLBACK: AtomicUsize = AtomicUsize::new(0);
 static FAILED: AtomicBool = AtomicBool::new(false);
@@ -76,6 +79,7 @@ static AT_UNLOAD: extern "C" fn() = {
     }
     extern "C" fn register() {
         runtime::get().inspect(|runtime| runtime.tell_unmatched());
+        let_reports_come_first();
         if runtime::get().is_some_and(|runtime| {
             runtime.options.print_stats_on_exit
                 || runtime.options.timing
@@ -88,6 +92,22 @@ static AT_UNLOAD: extern "C" fn() = {
     }
     register
 };
+
+/// Puts our reports before the output that `exit` flushes, and before that of the next command.
+/// Other threads would run on among destroyed objects, so a process that has any does not wait.
+fn let_reports_come_first() {
+    let Some(runtime) = runtime::get() else { return };
+    if process::has_violated() && runtime.reader().is_some() && !trap::is_sandboxed() {
+        privately(|| {
+            let give_up_at = Instant::now() + PATIENCE_AT_EXIT;
+            if process::has_one_thread() {
+                reporter::await_reader(runtime, || {
+                    violation::any_is_unprinted() && Instant::now() < give_up_at
+                });
+            }
+        });
+    }
+}
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     let changed = privately(|| {

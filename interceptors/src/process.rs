@@ -78,6 +78,11 @@ pub fn thread_id() -> u32 {
     rustix::thread::gettid().as_raw_pid().cast_unsigned()
 }
 
+pub fn has_one_thread() -> bool {
+    // The folder has two links of its own, and one for each thread.
+    rustix::fs::stat(c"/proc/self/task").is_ok_and(|folder| folder.st_nlink == 3)
+}
+
 /// The kernel keeps 15 bytes of it.
 pub struct ThreadName([u8; 16]);
 

@@ -90,13 +90,18 @@ pub fn settle(
     if is_ours_to_do { privately(|| decide(runtime, known, captured, is_due)) } else { verdict }
 }
 
-#[cold]
-fn decide(runtime: &Runtime, known: &Known, captured: bool, is_due: bool) -> Verdict {
+/// Waits for `rtsan-run`, as long as it is there and `is_behind`.
+pub fn await_reader(runtime: &Runtime, is_behind: impl Fn() -> bool) {
     std::sync::atomic::fence(SeqCst);
     runtime.reader().inspect(|channel| channel.wake_reader());
-    while runtime.reader().is_some() && known.verdict() == Verdict::Pending {
+    while runtime.reader().is_some() && is_behind() {
         let _ = rustix::thread::nanosleep(&rustix::time::Timespec { tv_sec: 0, tv_nsec: 200_000 });
     }
+}
+
+#[cold]
+fn decide(runtime: &Runtime, known: &Known, captured: bool, is_due: bool) -> Verdict {
+    await_reader(runtime, || known.verdict() == Verdict::Pending);
     let summary_hook = runtime.summary_hook.filter(|_| runtime.options.print_summary && !captured);
     let summary = match runtime.reader() {
         Some(_) if !is_due || summary_hook.is_none() || known.verdict() != Verdict::Reported => {

@@ -27,6 +27,8 @@ pub struct Local {
     pub known: Cell<bool>,
     /// We are in [`privately`].
     pub private: Cell<bool>,
+    /// The stubs of calls that enter the kernel count it down, and take the slow path at zero.
+    pub calls_before_rest: Cell<u32>,
     pub thread: Cell<Option<&'static Thread>>,
     pub thunk_data: Cell<usize>,
     /// What the last `exec` of this thread or of its `vfork` child had to allocate.
@@ -48,7 +50,7 @@ impl Local {
 
 const STACK_BYTES: usize = 128 << 10;
 /// How many scopes a thread may open between two looks at its signal mask and its process.
-const FULL_TANK: i32 = 1024;
+const FULL_TANK: i32 = 8192;
 const BUSY_INTERVAL_NS: u64 = 10_000;
 
 /// Lies just above the thread's private stack. All zeros is its first state.
@@ -94,7 +96,7 @@ pub fn watch_exits() {
 /// This thread's block, made if need be.
 #[inline]
 pub fn current() -> Option<&'static Thread> {
-    arch::local().thread.get().or_else(attach)
+    arch::thread().or_else(attach)
 }
 
 #[cold]
@@ -160,7 +162,7 @@ unsafe extern "C" fn detach(pooled: *mut c_void) {
 /// not charged for it.
 #[inline]
 pub fn untrapped<R>(work: impl FnOnce() -> R) -> R {
-    let thread = arch::local().thread.get();
+    let thread = arch::thread();
     let was_paused = thread.map(|thread| thread.scopes.pause_trap(true));
     let measured =
         || thread.filter(|thread| was_paused == Some(false) && thread.timing.is_running());

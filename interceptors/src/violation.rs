@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use rtsan_core::channel::EntryId;
 use rtsan_core::hash::{mix, mix_bytes};
@@ -33,6 +33,8 @@ pub struct Known {
     pub counters: &'static [AtomicU64; Violation::COUNTERS],
     /// The call in which it last occurred, for each of a few threads that may take turns.
     latest_calls: [AtomicU64; 4],
+    /// The one that this process found before.
+    earlier: AtomicPtr<Known>,
 }
 
 impl Known {
@@ -46,6 +48,15 @@ impl Known {
 static BY_ADDRESSES: ByAddress<Known> = ByAddress::new();
 /// By a hash that outlasts the unloading of a module.
 static STACKS: Index<Known> = Index::new();
+static NEWEST: AtomicPtr<Known> = AtomicPtr::new(std::ptr::null_mut());
+
+/// Whether `rtsan-run`, which works in order, has yet to print one of our reports.
+pub fn any_is_unprinted() -> bool {
+    // SAFETY: the list holds only entries that the arena keeps for good.
+    let follow = |link: &AtomicPtr<Known>| unsafe { link.load(Acquire).as_ref() };
+    let all = std::iter::successors(follow(&NEWEST), |known| follow(&known.earlier));
+    all.map(Known::verdict).find(|&it| it != Verdict::Suppressed) == Some(Verdict::Pending)
+}
 
 /// The one policy: whether `cause` is a violation here. Returns whether the thread was being
 /// checked at all.
@@ -143,14 +154,14 @@ fn find_or_append(
     };
     let entry = runtime
         .append(&Record::Violation(violation), std::iter::repeat_n(0, Violation::COUNTERS))?;
-    Some(STACKS.insert(
-        hash,
-        arena::keep(Known {
-            id: entry.id,
-            counters: entry.counters.first_chunk()?,
-            latest_calls: Default::default(),
-        })?,
-    ))
+    let known = arena::keep(Known {
+        id: entry.id,
+        counters: entry.counters.first_chunk()?,
+        latest_calls: Default::default(),
+        earlier: AtomicPtr::default(),
+    })?;
+    known.earlier.store(NEWEST.swap(std::ptr::from_ref(known).cast_mut(), AcqRel), Release);
+    Some(STACKS.insert(hash, known))
 }
 
 /// Fills `buffer` with the frames to show. Also returns a hash of them that does not depend on

@@ -18,6 +18,7 @@ macro_rules! assemble {
             local_bytes = const size_of::<$crate::thread::Local>(),
             checking = const std::mem::offset_of!($crate::thread::Local, gates),
             known = const std::mem::offset_of!($crate::thread::Local, known),
+            calls_before_rest = const std::mem::offset_of!($crate::thread::Local, calls_before_rest),
             thunk_data = const std::mem::offset_of!($crate::thread::Local, thunk_data),
             stub_bytes = const $crate::arch::STUB_BYTES,
             slots = sym $crate::table::SLOTS,

@@ -33,6 +33,9 @@ rtsan_label __rtsan_stub_\index
     .ifc \gate,checking
         rtsan_stub_code \index, {checking}
     .endif
+    .ifc \gate,counting
+        rtsan_stub_code \index, {checking}, {calls_before_rest}
+    .endif
     .ifc \gate,known
         rtsan_stub_code \index, {known}
     .endif

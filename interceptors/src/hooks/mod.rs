@@ -8,4 +8,3 @@ pub mod loader;
 pub mod signals;
 pub mod stderr;
 pub mod system_call;
-pub mod threads;

@@ -2,9 +2,11 @@
 
 use std::ffi::c_int;
 
+use libc::{SA_RESETHAND, SA_RESTART, SIG_IGN};
 use syscalls::Errno;
 
 use crate::call::{Call, Class};
+use crate::process;
 use crate::trap::actions::{self, Action};
 use crate::trap::{self, mask};
 
@@ -46,24 +48,52 @@ fn emulate_sigaction(call: &mut Call<'_>) -> usize {
     as_libc_returns(result.map(|_| 0))
 }
 
-/// `signal` sets no mask, so only our own signals matter.
 pub fn signal(call: &mut Call<'_>) {
-    if actions::is_ours(call.arguments()[0] as c_int) {
-        call.replacement = Some(|call| {
-            let signal = call.arguments()[0] as c_int;
-            let flags =
-                if call.site.name == "sysv_signal" { libc::SA_RESETHAND } else { libc::SA_RESTART };
-            let new = Action {
-                handler: call.arguments()[1],
-                flags: flags.cast_unsigned().into(),
-                restorer: 0,
-                mask: mask::bit(signal),
-            };
-            let old = actions::emulate(signal, Some(new), |_| {
-                Ok(Action { handler: call.forward(), ..new })
-            });
-            as_libc_returns(old.map(|old| old.handler))
-        });
+    replace_if_ours(call, |call| {
+        let flags = if call.site.name == "sysv_signal" { SA_RESETHAND } else { SA_RESTART };
+        let [signal, handler, ..] = *call.arguments();
+        let mask = mask::bit(signal as c_int);
+        let new = Action { handler, flags: flags.cast_unsigned().into(), restorer: 0, mask };
+        actions::change_ours(signal as c_int, |_| new).handler
+    });
+}
+
+pub fn sigignore(call: &mut Call<'_>) {
+    replace_if_ours(call, |call| {
+        let ignore = Action { handler: SIG_IGN, ..Action::default() };
+        actions::change_ours(call.arguments()[0] as c_int, |_| ignore);
+        0
+    });
+}
+
+pub fn siginterrupt(call: &mut Call<'_>) {
+    replace_if_ours(call, |call| {
+        let [signal, interrupts, ..] = call.arguments().map(|argument| argument as c_int);
+        let restart = u64::from(SA_RESTART.cast_unsigned());
+        let change = |flags| if interrupts == 0 { flags | restart } else { flags & !restart };
+        actions::change_ours(signal, |old| Action { flags: change(old.flags), ..old });
+        0
+    });
+}
+
+pub fn sigset(call: &mut Call<'_>) {
+    const SIG_HOLD: usize = 2;
+    uses_mask(call);
+    replace_if_ours(call, |call| {
+        let [signal, handler, ..] = *call.arguments();
+        let (signal, holds) = (signal as c_int, handler == SIG_HOLD);
+        let new = Action { handler, ..Action::default() };
+        let old = actions::change_ours(signal, |old| if holds { old } else { new });
+        let was_held = if holds { mask::block_one(signal) } else { mask::unblock(signal) };
+        if was_held { SIG_HOLD } else { old.handler }
+    });
+}
+
+/// The older functions set no mask, so only our own signals matter. A `vfork` child has actions of
+/// its own.
+fn replace_if_ours(call: &mut Call<'_>, replacement: fn(&mut Call<'_>) -> usize) {
+    if actions::is_ours(call.arguments()[0] as c_int) && !process::borrows_memory() {
+        call.replacement = Some(replacement);
     }
 }
 

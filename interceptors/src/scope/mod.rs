@@ -209,7 +209,7 @@ impl Scopes {
         }
         self.top.set(self.top.get() - 1);
         self.recompute();
-        if let Some(thread) = arch::local().thread.get().filter(|_| scope.stopwatch != 0) {
+        if let Some(thread) = arch::thread().filter(|_| scope.stopwatch != 0) {
             untrapped(|| timing::stop(thread, scope, end));
         }
     }

@@ -133,7 +133,7 @@ pub fn stop_sampling(thread: &Thread) {
 pub fn yield_to_program() {
     if WANTED.load(Relaxed) {
         give_up("the program uses perf events itself");
-        arch::local().thread.get().inspect(|thread| stop_sampling(thread));
+        arch::thread().inspect(|thread| stop_sampling(thread));
     }
 }
 
@@ -226,7 +226,7 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         // The kernel's own, as for a breakpoint, cannot be ignored.
         return actions::deliver(SIGTRAP, info, context, code > 0);
     }
-    let Some(thread) = arch::local().thread.get() else { return };
+    let Some(thread) = arch::thread() else { return };
     // The fault was in our own code, or in a signal handler that has returned.
     if thread.scopes.is_trap_paused() || flags & TRAP_PERF_FLAG_ASYNC != 0 {
         return;

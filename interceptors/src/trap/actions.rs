@@ -98,6 +98,11 @@ impl Believed {
         if signal == SIGSYS { &mut self.trap } else { &mut self.breakpoint }
     }
 
+    fn change(&mut self, signal: c_int, change: impl FnOnce(Action) -> Action) -> Action {
+        let action = self.action(signal);
+        std::mem::replace(action, change(*action))
+    }
+
     /// Notes the action that the program has set, and puts one in its place that we can live with.
     fn adopt(&mut self, signal: c_int, ours: &Action) {
         let Ok(action) = exchange(signal, None) else { return };
@@ -125,9 +130,7 @@ pub fn emulate(
     privately(|| {
         let mut believed = BELIEVED.lock();
         if is_ours(signal) {
-            let old = *believed.action(signal);
-            *believed.action(signal) = new.unwrap_or(old);
-            return Ok(old);
+            return Ok(believed.change(signal, |old| new.unwrap_or(old)));
         }
         let mut old = install(new.map(|new| Action { mask: new.mask & !mask::TRAP, ..new }))?;
         let own_bit = mask::bit(signal);
@@ -140,6 +143,11 @@ pub fn emulate(
         }
         Ok(old)
     })
+}
+
+/// Changes the program's action for a signal that [`is_ours`], and returns the old one.
+pub fn change_ours(signal: c_int, change: impl FnOnce(Action) -> Action) -> Action {
+    privately(|| BELIEVED.lock().change(signal, change))
 }
 
 /// Carries out a raw `rt_sigaction`, and returns what the kernel would.
@@ -161,13 +169,9 @@ pub fn emulate_system_call([signal, new, old, size, ..]: [usize; 6]) -> Result<u
 /// Gives the program a `signal` that we did not cause. If `forced`, as by a seccomp filter,
 /// it cannot be ignored.
 pub fn deliver(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void, forced: bool) {
-    let action = privately(|| {
-        let mut believed = BELIEVED.lock();
-        let action = *believed.action(signal);
-        if action.flags & u64::from(SA_RESETHAND.cast_unsigned()) != 0 {
-            believed.action(signal).handler = SIG_DFL;
-        }
-        action
+    let action = change_ours(signal, |action| {
+        let is_reset = action.flags & u64::from(SA_RESETHAND.cast_unsigned()) != 0;
+        if is_reset { Action { handler: SIG_DFL, ..action } } else { action }
     });
     match action.handler {
         SIG_IGN if !forced => {}

@@ -41,6 +41,11 @@ pub(super) fn arm() -> Arming {
     }
 }
 
+pub(super) fn disarm() {
+    // SAFETY: the call takes no pointer.
+    let _ = unsafe { syscall!(Sysno::prctl, PR_SET_SYSCALL_USER_DISPATCH, 0, 0, 0, 0) };
+}
+
 /// Where our signal handlers return, untrapped.
 pub(super) fn restorer() -> Option<usize> {
     Some(arch::trap::signal_return())

@@ -31,8 +31,9 @@ pub fn block(signals: u64) -> u64 {
     change(SIG_BLOCK, signals)
 }
 
-pub fn block_trap() {
-    block(TRAP);
+/// Returns whether it was blocked.
+pub fn block_one(signal: c_int) -> bool {
+    block(bit(signal)) & bit(signal) != 0
 }
 
 /// Returns whether it was blocked.
@@ -49,7 +50,7 @@ pub fn emulate(
     resumed: &mut u64,
 ) -> usize {
     if state.hides_block.get() {
-        block_trap();
+        block(TRAP);
     }
     // SAFETY: this is the program's own call.
     let result = unsafe { raw_syscall!(Sysno::rt_sigprocmask, how, new, old, size) };

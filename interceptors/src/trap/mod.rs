@@ -16,6 +16,8 @@ mod dispatch {
         super::say_off("it needs x86-64")
     }
 
+    pub(super) fn disarm() {}
+
     pub(super) fn restorer() -> Option<usize> {
         None
     }
@@ -30,18 +32,23 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::private::privately;
 use crate::thread::{Thread, untrapped};
-use crate::{runtime, timing};
+use crate::{arch, runtime, timing};
 
 pub const PR_SET_SYSCALL_USER_DISPATCH: libc::c_int = 59;
 /// A mask that has just changed behind our back may well do so again, as when a signal handler
 /// returns. So that many of the next contexts look at it.
 const WARY_CONTEXTS: u32 = 256;
+/// An armed thread pays for each system call. After this many in a row outside any context, it is
+/// cheaper to disarm the thread and arm it again.
+const CALLS_BEFORE_REST: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 enum Arming {
     Untried = 0,
     Armed,
+    /// Disarmed until its next context.
+    Resting,
     Off,
 }
 
@@ -85,14 +92,18 @@ pub enum Trust {
 /// Makes it safe to trap this thread, if it can be.
 pub fn settle(thread: &Thread) -> Trust {
     let state = &thread.trap;
-    if state.arming.get() == Arming::Untried {
-        state.arming.set(privately(dispatch::arm));
-        state.wary.set(WARY_CONTEXTS);
-    }
-    let armed = state.arming.get() == Arming::Armed;
-    if armed && thread.is_borrowed() {
+    let before = state.arming.get();
+    if matches!(before, Arming::Armed | Arming::Resting) && thread.is_borrowed() {
         return Trust::None;
     }
+    if before == Arming::Untried {
+        state.wary.set(WARY_CONTEXTS);
+    }
+    if matches!(before, Arming::Untried | Arming::Resting) {
+        state.arming.set(privately(dispatch::arm));
+    }
+    let armed = state.arming.get() == Arming::Armed;
+    arch::local().calls_before_rest.set(if armed { CALLS_BEFORE_REST } else { 0 });
     if armed && mask::unblock(libc::SIGSYS) {
         state.hides_block.set(true);
         state.wary.set(WARY_CONTEXTS);
@@ -111,21 +122,42 @@ pub fn settle(thread: &Thread) -> Trust {
 pub fn release(thread: &Thread) {
     timing::stop_sampling(thread);
     let state = &thread.trap;
-    if state.arming.get() != Arming::Armed {
+    if !matches!(state.arming.get(), Arming::Armed | Arming::Resting) {
         return;
     }
     untrapped(|| {
         // A `vfork` child must leave its parent's state alone.
         if !thread.is_borrowed() {
-            thread.fuel.set(0);
-            state.settled.set(false);
-            thread.scopes.set_trap_ready(false);
+            distrust(thread);
         }
         if state.hides_block.get() {
-            mask::block_trap();
+            mask::block(mask::TRAP);
             state.hides_block.set(state.settled.get());
         }
     });
+}
+
+/// Called when the stubs have counted [`CALLS_BEFORE_REST`] down to nothing.
+#[cold]
+pub fn rest(thread: &Thread) {
+    if thread.trap.arming.get() != Arming::Armed || is_sandboxed() {
+        return;
+    }
+    if thread.scopes.depth() > 0 || thread.is_borrowed() {
+        return arch::local().calls_before_rest.set(CALLS_BEFORE_REST);
+    }
+    // A signal handler must not open a context in between.
+    privately(|| {
+        dispatch::disarm();
+        thread.trap.arming.set(Arming::Resting);
+        distrust(thread);
+    });
+}
+
+fn distrust(thread: &Thread) {
+    thread.fuel.set(0);
+    thread.trap.settled.set(false);
+    thread.scopes.set_trap_ready(false);
 }
 
 /// Called before the program installs a seccomp filter: arms this thread while that is allowed.

@@ -15,7 +15,7 @@ pub use registers::{Registers, WideRegisters};
 pub use stubs::{THUNK_BYTES, thunk_code};
 
 use crate::table::Symbol;
-use crate::thread::Local;
+use crate::thread::{Local, Thread};
 use crate::unwind::{Frame, Start};
 
 pub const STACK_POINTER: gimli::Register = gimli::AArch64::SP;
@@ -57,6 +57,11 @@ pub fn local() -> &'static Local {
         );
         &*address
     }
+}
+
+#[inline(always)]
+pub fn thread() -> Option<&'static Thread> {
+    local().thread.get()
 }
 
 /// The frame of the function that this is inlined into.

@@ -144,7 +144,8 @@ rtsan_label __rtsan_closure_entry
 .endm
 
 // `gate` is the offset of the byte to test, if there is one.
-.macro rtsan_stub_code index, gate
+// No thread is trapped here, so none needs the `countdown` to its rest.
+.macro rtsan_stub_code index, gate, countdown
     bti c
     .ifnb \gate
         rtsan_local x16, x17

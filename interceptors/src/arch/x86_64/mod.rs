@@ -10,7 +10,7 @@ use std::arch::{asm, naked_asm};
 pub use registers::{Registers, WideRegisters};
 pub use stubs::{THUNK_BYTES, thunk_code};
 
-use crate::thread::Local;
+use crate::thread::{Local, Thread};
 use crate::unwind::{Frame, Start};
 
 pub const STACK_POINTER: gimli::Register = gimli::X86_64::RSP;
@@ -48,6 +48,23 @@ pub fn local() -> &'static Local {
             options(pure, readonly, nostack),
         );
         &*address
+    }
+}
+
+/// `local().thread`, in one load less.
+#[inline(always)]
+pub fn thread() -> Option<&'static Thread> {
+    let address: *const Thread;
+    // SAFETY: reads that field, which is null or a reference, from this thread's block.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr [rip + __rtsan_local@GOTTPOFF]",
+            "mov {0}, qword ptr fs:[{0} + {offset}]",
+            out(reg) address,
+            offset = const std::mem::offset_of!(Local, thread),
+            options(pure, readonly, nostack, preserves_flags),
+        );
+        address.as_ref()
     }
 }
 

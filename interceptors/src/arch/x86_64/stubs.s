@@ -101,12 +101,16 @@ rtsan_label __rtsan_closure_entry
     jmp \function
 .endm
 
-// `gate` is the offset of the byte to test, if there is one.
-.macro rtsan_stub_code index, gate
+// `gate` is the offset of the byte to test, if there is one, and `countdown` that of a counter.
+.macro rtsan_stub_code index, gate, countdown
     .ifnb \gate
         mov r11, [rip + __rtsan_local@GOTTPOFF]
         cmp byte ptr fs:[r11 + \gate], 0
         jne 2f
+        .ifnb \countdown
+            dec dword ptr fs:[r11 + \countdown]
+            jz 2f
+        .endif
         mov r11, [rip + {slots} + 8 * \index]
         test r11, r11
         jz 2f

@@ -124,7 +124,7 @@ enum Then {
 
 impl Then {
     fn after(self, call: impl FnOnce() -> usize) -> usize {
-        match (self, arch::local().thread.get()) {
+        match (self, arch::thread()) {
             (Self::NextCycle, Some(thread)) => {
                 let result = call();
                 untrapped(|| begin_cycle(thread));
@@ -184,7 +184,7 @@ fn change(
     call: impl FnOnce() -> usize,
 ) -> usize {
     let is_running = || {
-        let thread = arch::local().thread.get()?;
+        let thread = arch::thread()?;
         (thread.whole.context.get().is_some() && thread.whole.has_waited.get()).then_some(thread)
     };
     let was_running = is_running().is_some();

@@ -90,7 +90,7 @@ fn look_at_self(code: usize) {
         return;
     }
     let code = Some(local.routine.get()).filter(|&routine| routine != 0).unwrap_or(code);
-    let current = arch::local().thread.get().and_then(|thread| thread.whole.context.get());
+    let current = arch::thread().and_then(|thread| thread.whole.context.get());
     let chosen = privately(|| {
         if process::borrows_memory() {
             return current;
@@ -124,8 +124,7 @@ fn leave(thread: &Thread, end: End) {
 
 /// The thread, if the code at `start` is in its scope and in no context of its own.
 fn between_callbacks(start: Start) -> Option<&'static Thread> {
-    let thread =
-        arch::local().thread.get().filter(|thread| thread.whole.context.get().is_some())?;
+    let thread = arch::thread().filter(|thread| thread.whole.context.get().is_some())?;
     thread.scopes.prune(thread, start, false);
     (thread.scopes.position(|scope| scope.role != Role::Disabled) == Some(INDEX)).then_some(thread)
 }
