@@ -97,7 +97,7 @@ static AT_UNLOAD: extern "C" fn() = {
 /// Other threads would run on among destroyed objects, so a process that has any does not wait.
 fn let_reports_come_first() {
     let Some(runtime) = runtime::get() else { return };
-    if process::has_violated() && runtime.reader().is_some() && !trap::is_sandboxed() {
+    if runtime.reader().is_some() && violation::any_is_unprinted() && !trap::is_sandboxed() {
         privately(|| {
             let give_up_at = Instant::now() + PATIENCE_AT_EXIT;
             if process::has_one_thread() {

@@ -116,9 +116,15 @@ impl Case {
             scratch.write("case.supp", Vec::from_iter(self.lines("Suppress")).join("\n"));
             options.push("suppressions=case.supp");
         }
-        let run =
-            if mode == Mode::Wrapped { Run::wrapped([], program) } else { Run::plain(program) };
-        self.check(&run.options(options.join(":")).current_dir(scratch.path()).finish(), mode);
+        let runs = std::env::var("RTSAN_TEST_RUNS").map_or(1, |runs| runs.parse().unwrap());
+        for _ in 0..runs {
+            let run = if mode == Mode::Wrapped {
+                Run::wrapped([], &program)
+            } else {
+                Run::plain(&program)
+            };
+            self.check(&run.options(options.join(":")).current_dir(scratch.path()).finish(), mode);
+        }
     }
 
     fn check(&self, outcome: &Outcome, mode: Mode) {

@@ -145,7 +145,8 @@ fn cargo_installs_from_the_packaged_crates() {
     check_out(&scratch);
     shell(
         &scratch,
-        r#"(cd checkout && cargo package --locked --workspace --exclude rtsan-tests --no-verify)
+        r#"(cd checkout && cargo package --locked --workspace --no-verify \
+            --exclude rtsan-tests --exclude rtsan-bench)
         rm -rf checkout
         mkdir crates
         echo '[patch.crates-io]' >patches.toml

@@ -13,9 +13,7 @@ use crate::arch;
 pub(super) fn arm() -> Arming {
     static OBSTACLE: OnceLock<Option<&str>> = OnceLock::new();
     if SANDBOXED.load(Relaxed) {
-        return say_off(
-            "threads that became real-time after the program's seccomp filter cannot be trapped",
-        );
+        return say_off("a thread cannot be armed after the program's seccomp filter");
     }
     if let Some(obstacle) = OBSTACLE.get_or_init(super::rivals::obstacle) {
         return say_off(obstacle);

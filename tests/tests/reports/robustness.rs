@@ -79,3 +79,11 @@ fn a_reader_that_never_reads_does_not_keep_the_status() {
     let script = r#"mkfifo stuck; exec 3<>stuck; "$1" "$2" stacks 300 2>stuck"#;
     Program::new("ordeals").shell(script).finish().assert_status(43);
 }
+
+#[test]
+fn a_process_ends_only_once_its_reports_are_printed() {
+    let script = r#""$1" bash -c '"$0" stacks 3; echo "next command" >&2' "$2""#;
+    let outcome = Program::new("ordeals").shell(script).finish();
+    let (before, _) = outcome.assert_status(43).stderr.split_once("next command").unwrap();
+    assert_eq!(before.matches("SUMMARY: ").count(), 3, "{outcome}");
+}
