@@ -119,3 +119,17 @@ impl Programs {
         }
     }
 }
+
+#[test]
+fn every_program_compiles_without_a_warning() {
+    use Program::{AudioHost, Header, JackClient, Stopwatch, Workloads};
+    let mut programs = Programs::new();
+    for program in
+        [Workloads(Runtime::None), Header, AudioHost, JackClient(Runtime::None), Stopwatch]
+    {
+        assert!(programs.get(program).is_file());
+    }
+    for unit in ["big_unit.cpp", "big_main.cpp"] {
+        assert!(programs.compile(source(unit)).flags(["-O0"]).object("unit.o").is_file());
+    }
+}

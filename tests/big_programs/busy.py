@@ -15,7 +15,9 @@ signal.raise_signal(signal.SIGUSR1)
 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGSYS, signal.SIGALRM})
 signal.setitimer(signal.ITIMER_REAL, 0.01)
 print(signal.sigwait({signal.SIGALRM}))
-thread = threading.Thread(target=lambda: print(signal.pthread_sigmask(signal.SIG_BLOCK, ())))
+thread = threading.Thread(
+    target=lambda: print(signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+)
 thread.start()
 thread.join()
 
@@ -23,7 +25,12 @@ print(flush=True)
 if (child := os.fork()) == 0:
     os._exit(5)
 print(os.waitpid(child, 0)[1])
-print(subprocess.check_output(["/bin/grep", "^Sig[BI]", "/proc/self/status"], env={}))
+subprocess.run(
+    ["/usr/bin/env", "--list-signal-handling", "/bin/true"], env={}, check=True
+)
 print(subprocess.check_output(["/usr/bin/env"], env={"ONLY": "this"}))
 print(subprocess.run("kill -9 $$", shell=True, check=False).returncode)
-print(ctypes.CDLL("libm.so.6").ilogb(ctypes.c_double(1024)), sorted(os.listdir("/proc/self/fd")))
+print(
+    ctypes.CDLL("libm.so.6").ilogb(ctypes.c_double(1024)),
+    sorted(os.listdir("/proc/self/fd")),
+)
