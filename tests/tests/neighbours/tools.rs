@@ -64,19 +64,22 @@ fn another_interposer_before_or_after_us() {
     let other = source(&scratch, "interposer.c").runtime(Runtime::None).library("other.so");
     let plugin = source(&scratch, "render.c").library("plugin.so");
     let (ours, program) = (shared_library(), player(&scratch).executable("player"));
+    let assert_both_saw = |run: Run, times: usize| {
+        let outcome = run.finish();
+        // One that comes before us is part of the program, with the calls that it adds.
+        let reported = outcome.reported().into_iter().filter(|&name| name != "dlsym");
+        outcome.assert(reported.eq(VIOLATIONS.repeat(times)), "one report each").assert_status(43);
+        outcome.assert_stdout_has(&format!("saw {times} sleeps and {times} blocks"));
+    };
     for order in [[&other, &ours], [&ours, &other]] {
         for run in both_ways(&program) {
             let preload = order.map(|path| path.as_os_str()).join(OsStr::new(":"));
-            let outcome = run.arg(&plugin).env("LD_PRELOAD", preload).finish();
-            // One that comes before us is part of the program, with the calls that it adds.
-            let reported = outcome.reported().into_iter().filter(|&name| name != "dlsym");
-            outcome.assert(reported.eq(VIOLATIONS.repeat(2)), "one report each").assert_status(43);
-            outcome.assert_stdout_has("saw 2 sleeps and 2 blocks");
+            assert_both_saw(run.arg(&plugin).env("LD_PRELOAD", preload), 2);
         }
     }
     // Here the plugin brings us in, after the other has bound its calls.
     let run = Run::plain(stock_host(&scratch)).arg(&plugin).env("LD_PRELOAD", &other);
-    assert_checked(run.options(GO_ON), 1).assert_stdout_has("saw 1 sleeps and 1 blocks");
+    assert_both_saw(run.options(GO_ON), 1);
 }
 
 #[test]
