@@ -149,7 +149,9 @@ impl Context {
     #[inline(never)]
     fn begin_slowly(&'static self, thread: &Thread, scope: Scope, block: impl FnOnce() -> Block) {
         thread::untrapped(|| {
-            thread.burn_fuel();
+            if !thread.take_fuel() {
+                thread.prepare();
+            }
             let below = thread.scopes.depth();
             thread.scopes.push(self.counted(thread, scope));
             if timing::is_on() && thread.scopes.depth() > below {

@@ -218,12 +218,6 @@ impl Thread {
         }
     }
 
-    pub fn burn_fuel(&self) {
-        if !self.take_fuel() {
-            self.prepare();
-        }
-    }
-
     /// Whether the code that runs is a `vfork` child's, which borrows this block but has a signal
     /// mask of its own and is never trapped.
     pub fn is_borrowed(&self) -> bool {

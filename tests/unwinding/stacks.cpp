@@ -160,8 +160,9 @@ int main() {
   char letters[] = "the quick brown fox jumps over the lazy dog";
   qsort(letters, sizeof letters, 1, compare);
   std::vector<char> more(letters, letters + sizeof letters);
-  std::stable_sort(more.begin(), more.end(), [calls = 0](char a, char b) mutable {
-    if (a == 'q' && b == 'p' && ++calls == 1) probe();
+  std::sort(more.begin(), more.end(), [](char a, char b) {
+    static int calls;
+    if (++calls == 60) probe();
     return a < b;
   });
   try {

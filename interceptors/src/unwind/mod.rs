@@ -105,27 +105,40 @@ pub fn function_at(address: usize) -> Function {
 
 /// Gives `visit` the address of each frame for a report. Must run privately.
 pub fn trace(thread: &Thread, start: Start, mut visit: impl FnMut(usize) -> ControlFlow<()>) {
-    let mut stuck_at = None;
+    let mut has_asked = false;
     walk_learning(thread, start, &mut |step| {
-        stuck_at = None;
-        if step.frame.pc != (&raw const arch::__rtsan_returned).addr() {
-            visit(step.address)?;
-            stuck_at = modules::find(step.address).is_none().then_some(step.frame);
+        if step.frame.pc == (&raw const arch::__rtsan_returned).addr() {
+            return Continue(());
+        }
+        visit(step.address)?;
+        let is_generated = modules::find(step.address).is_none();
+        if is_generated && !std::mem::replace(&mut has_asked, true) {
+            return trace_registered(step.frame, &mut visit);
         }
         Continue(())
     });
-    // Generated code may have registered its unwind data with the C++ runtime.
-    let Some(last) = stuck_at else { return };
-    let mut beyond = false;
+}
+
+/// Generated code may have registered its unwind data with the C++ runtime, which is better than a
+/// guess. Breaks if that knows the callers of `last`, having given them to `visit`.
+fn trace_registered(
+    last: Frame,
+    mut visit: impl FnMut(usize) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let (mut beyond, mut result) = (false, Continue(()));
     // SAFETY: the libgcc backend of `backtrace` needs no lock of ours.
     unsafe {
         backtrace::trace_unsynchronized(|frame| {
             let pc = frame.ip().addr();
-            let go_on = !beyond || (pc != 0 && visit(pc - 1).is_continue());
+            if beyond && pc != 0 {
+                result = Break(());
+                return visit(pc - 1).is_continue();
+            }
             beyond |= (pc, frame.sp().addr()) == (last.pc, last.sp);
-            go_on
+            true
         });
     }
+    result
 }
 
 fn walk_learning(thread: &Thread, start: Start, visit: &mut dyn FnMut(Step) -> ControlFlow<()>) {

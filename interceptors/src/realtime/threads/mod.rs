@@ -142,7 +142,7 @@ fn begin_cycle(thread: &Thread) {
     let Some(context) = thread.whole.context.get() else { return };
     // A signal handler may have begun one while the thread waited.
     end_cycle(thread, End::Abandoned);
-    thread.burn_fuel();
+    thread.prepare();
     thread.scopes.replace(INDEX, context.counted(thread, Scope::of_thread()));
     timing::start(thread, INDEX, || Block::UNKNOWN);
     timing::set_budget(thread, &thread.scopes.get(INDEX), thread.whole.period_ns.get());
