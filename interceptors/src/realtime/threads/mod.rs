@@ -5,7 +5,8 @@
 //! Without them nothing here runs.
 
 mod alsa;
-mod calls;
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "no call is ever trapped"))]
+pub mod calls;
 mod choice;
 mod life;
 mod meaning;
@@ -17,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rtsan_core::options::Options;
 
-pub use self::calls::{after_hook, before_hook, trapped};
+pub use self::calls::{after_hook, before_hook};
 use self::choice::Choice;
 pub use self::life::{is_not_its_own, start_up};
 use crate::context::{Block, Context};

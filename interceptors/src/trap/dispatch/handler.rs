@@ -49,7 +49,7 @@ pub(super) extern "C-unwind" fn on_signal(
         timing::arrived(thread, trapped.start().frame.sp, true);
         let allowed = call
             .filter(|_| threads::are_checked())
-            .and_then(|call| threads::trapped(call, trapped.arguments(), trapped.start()));
+            .and_then(|call| threads::calls::trapped(call, trapped.arguments(), trapped.start()));
         if allowed.is_some() {
             return allowed;
         }
