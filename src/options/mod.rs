@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub use self::syntax::quote;
 pub use self::table::{Definition, Flag, Form, TABLE, help};
-use crate::kind::Policy;
+use crate::kind::{Kind, Policy};
 use crate::record::Process;
 use crate::report::Log;
 use crate::text::{self, printable};
@@ -119,6 +119,10 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("options include more than {MAX_INCLUDES} files: does one include itself?")]
     TooManyIncludes,
+    #[error(
+        "the kind `deadline` is denied, but there is no deadline: set one, such as --deadline 80% or deadline=500us"
+    )]
+    NoDeadline,
 }
 
 impl Options {
@@ -140,6 +144,9 @@ impl Options {
             layers.apply(text)?;
         }
         let warnings = layers.warnings;
+        if options.deadline.is_none() && options.policy.fails(Kind::Deadline, true) {
+            return Err(Error::NoDeadline);
+        }
         for path in &mut options.suppressions {
             // As in LLVM, a file that is not in the working folder may be beside the program.
             let (here, beside) = (folder.join(&*path), executable.with_file_name(&*path));

@@ -143,7 +143,7 @@ pub static TABLE: &[Definition] = table! {
 
     "exitcode", "exitcode" Form::Value("N");
     "Exit with this status for violations, instead of 43";
-    |options, text| options.exitcode = Some(value::integer(text)?);
+    |options, text| options.exitcode = Some(value::status(text)?);
 
     "abort_on_error", "abort-on-error" Form::Switch;
     "Stop the program with SIGABRT rather than an exit status when halting";

@@ -79,7 +79,16 @@ fn errors_name_the_option_and_the_value() {
     assert!(error("allow=memory").contains("alloc, lock, wake"));
     assert!(error("symbolize").starts_with("option `symbolize` has no value"));
     assert_eq!(error("log_path='a"), "the value of option `log_path` has no closing quote");
-    for bad in ["exitcode=0x10", "exitcode=", "warmup=-1", "color=pink", "realtime=", "allow="] {
+    for bad in [
+        "exitcode=0x10",
+        "exitcode=",
+        "exitcode=256",
+        "exitcode=-1",
+        "warmup=-1",
+        "color=pink",
+        "realtime=",
+        "allow=",
+    ] {
         assert!(error(bad).contains(" takes "), "{bad}");
     }
 }

@@ -25,6 +25,11 @@ pub(super) fn integer(value: &[u8]) -> Parsed<i32> {
     parse(value).ok_or_else(|| "a whole number".into())
 }
 
+/// The system would keep only the lowest byte of a larger number, so 256 would mean success.
+pub(super) fn status(value: &[u8]) -> Parsed<i32> {
+    parse::<u8>(value).map(i32::from).ok_or_else(|| "a whole number from 0 to 255".into())
+}
+
 pub(super) fn count(value: &[u8]) -> Parsed<u64> {
     parse(value).ok_or_else(|| "a whole number from 0 up".into())
 }

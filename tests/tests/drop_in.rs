@@ -137,7 +137,7 @@ fn a_scoped_disabler_nests() {
 #[test]
 fn options_shape_the_end() {
     let synth = Synth::new(&[]);
-    for options in ["exitcode=7", "exitcode=0", "exitcode=300", "abort_on_error=1"] {
+    for options in ["exitcode=7", "exitcode=0", "exitcode=255", "abort_on_error=1"] {
         synth.same(options, "allocates", 1);
     }
 }
