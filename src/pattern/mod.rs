@@ -8,7 +8,7 @@ mod name;
 mod tests;
 
 pub(crate) use self::name::close_up_brackets;
-pub use self::name::{abridged, bare_name, without_suffixes};
+pub use self::name::{abridged, bare_name, thunk_target, without_suffixes};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pattern {
@@ -38,7 +38,19 @@ impl Pattern {
     /// Whether the demangled `name` matches, whole or without its suffixes, parameters, return
     /// type or template arguments.
     pub fn matches(&self, name: &str) -> bool {
-        // Every shorter form is a part of the name, so this rejects most names at once.
+        self.matches_part(name) || self.matches_path(name)
+    }
+
+    fn matches_path(&self, name: &str) -> bool {
+        // The first tests spare most names an allocation.
+        self.body.contains("::")
+            && name.contains('<')
+            && self.words().all(|word| name.contains(word))
+            && self.matches_text(&name::plain_path(name))
+    }
+
+    fn matches_part(&self, name: &str) -> bool {
+        // Each form here is a part of the name, so this rejects most names at once.
         if !self.matches_with(name, false, false) {
             return false;
         }
@@ -63,7 +75,11 @@ impl Pattern {
     }
 
     /// The pieces that a matching name must hold.
-    pub(crate) fn literals(&self) -> impl DoubleEndedIterator<Item = &str> {
+    pub(crate) fn words(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.body.split(['*', ':'])
+    }
+
+    fn literals(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.body.split('*')
     }
 

@@ -1,4 +1,4 @@
-//! The shorter forms of a demangled name. Each is a part of the name, so none allocates.
+//! The shorter forms of a demangled name. Those that are a part of it do not allocate.
 
 use std::borrow::Cow;
 
@@ -71,6 +71,11 @@ pub fn bare_name(name: &str) -> &str {
     if start < name.len() { &name[start..] } else { name }
 }
 
+/// The method that `name` leads to, if it is a C++ thunk.
+pub fn thunk_target(name: &str) -> Option<&str> {
+    Some(name.split_once(" thunk to ")?.1)
+}
+
 /// A bare name with `filler` for each list of template arguments: `Bank<...>::note`.
 pub fn abridged(bare: &str, filler: &str) -> String {
     // Rust's `<Type as Trait>::method` starts with a bracket that holds the name itself.
@@ -91,6 +96,16 @@ pub fn abridged(bare: &str, filler: &str) -> String {
         (depth, previous) = (depth + step, letter);
     }
     if depth == 0 { short } else { bare.into() }
+}
+
+/// `dsp::Gain::tick` for a method of any `dsp::Gain<T>`, its own or a Rust trait's.
+pub(super) fn plain_path(name: &str) -> String {
+    let path = abridged(bare_name(name), "").replace("::<>", "").replace("<>", "");
+    let of_trait = path.strip_prefix('<').and_then(|path| {
+        let (owner, rest) = path.split_once(" as ")?;
+        Some(format!("{owner}{}", rest.split_once('>')?.1))
+    });
+    of_trait.unwrap_or(path)
 }
 
 fn is_keyword(text: &str, at: usize, word: &str) -> bool {

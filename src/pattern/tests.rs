@@ -138,3 +138,16 @@ fn a_thread_name_matches_although_the_kernel_cut_it_short() {
     assert!(!matches("audio-worker-thread", "audio-worker"));
     assert!(!matches("^data-loop.0$", "data-loop.1"));
 }
+
+#[test]
+fn a_path_needs_no_arguments_or_trait() {
+    for name in [
+        "void dsp::Gain<std::array<float, 2ul>>::tick<4>(float*) const",
+        "dsp::Gain<T>::tick",
+        "dsp::Gain<f32>::tick::<u8>",
+        "<dsp::Gain<T> as graph::Node<T>>::tick",
+    ] {
+        assert!(Pattern::new("^dsp::Gain::tick$").matches(name), "{name}");
+        assert!(!Pattern::new("dsp::tick").matches(name), "{name}");
+    }
+}

@@ -28,7 +28,7 @@ impl Index {
             }
             // The emptiest bucket, so that patterns with a common prefix spread out. The last of
             // equals, since a name's end says more than its namespace.
-            let candidates = pattern.literals().flat_map(keys).rev();
+            let candidates = pattern.words().flat_map(keys).rev();
             match candidates.min_by_key(|&key| index.buckets[index.slot(key)].len()) {
                 Some(key) => {
                     let slot = index.slot(key);

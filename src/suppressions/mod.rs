@@ -78,7 +78,8 @@ impl Suppressions {
         numbers.into_iter().map(|number| &self.rules[number]).collect()
     }
 
-    /// Whether every call of the function `name` is silenced. Allocates only for a mangled name.
+    /// Whether every call of the function `name` is silenced. Allocates only for a mangled name or a
+    /// template.
     pub fn matches_function(&self, name: &str) -> bool {
         !self.functions.is_empty() && self.by_function(&demangle(name)).next().is_some()
     }
