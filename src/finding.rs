@@ -29,6 +29,13 @@ pub struct Context {
     pub file: Option<String>,
 }
 
+impl Context {
+    /// The `api` of a function that `--realtime` named.
+    pub const FUNCTION: &str = "function";
+    /// The `api` of a whole thread.
+    pub const THREAD: &str = "thread";
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
     /// In the memory of the process.
@@ -40,6 +47,9 @@ pub struct Frame {
     pub function: Option<String>,
     pub source: Option<Source>,
     pub inlined: bool,
+    /// The compiler wrote the function, as it may a copy constructor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub implicit: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

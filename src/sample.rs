@@ -19,7 +19,7 @@ pub(crate) fn frame(text: &str) -> Arc<Frame> {
         Source { file, line: number(), column: number() }
     });
     let module = module.map(Arc::new);
-    Arc::new(Frame { address: 0x5010, module, offset: 0x10, function, source, inlined: false })
+    Arc::new(Frame { address: 0x5010, module, offset: 0x10, function, source, ..Frame::default() })
 }
 
 /// A call of `function` from `callers`, in no known context.

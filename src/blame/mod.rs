@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::finding::{Finding, Frame, Module};
-use crate::pattern::bare_name;
+use crate::finding::{Context, Finding, Frame, Module, Source};
+use crate::pattern::{bare_name, thunk_target};
 use crate::record::{self, Event};
 
 // The lists are single strings, since each more costs a relocation in every checked process.
@@ -45,6 +45,13 @@ impl Module {
     }
 }
 
+impl Source {
+    pub(crate) fn is_system(&self) -> bool {
+        self.file.starts_with("/rustc/")
+            || SYSTEM_SOURCES.split(' ').any(|part| self.file.contains(part))
+    }
+}
+
 impl Frame {
     /// Whether this is the sanitizer's own code: the runtime, the Rust crate or the header.
     pub fn is_ours(&self) -> bool {
@@ -66,17 +73,16 @@ impl Frame {
             .as_ref()
             .is_some_and(|module| module.is_glibc() || has(LANGUAGE_LIBRARIES, module.library()));
         // Users have namespaces called `core` too, so the name decides only if the path cannot.
-        let by_origin = || match &self.source {
-            Some(source) => {
-                source.file.starts_with("/rustc/")
-                    || SYSTEM_SOURCES.split(' ').any(|part| source.file.contains(part))
-            }
-            None => is_standard_name(name),
-        };
+        let by_origin =
+            || self.source.as_ref().map_or_else(|| is_standard_name(name), Source::is_system);
         in_library
             || self.is_ours()
             || ALLOCATOR_ENTRIES.split(',').any(|start| name.starts_with(start))
             || by_origin()
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.function.as_deref().is_some_and(|own| own == name || thunk_target(own) == Some(name))
     }
 
     pub(crate) fn is_in(&self, file: Option<&str>) -> bool {
@@ -114,9 +120,24 @@ impl Finding {
         let frames = &frames[..wrapper.map_or(frames.len(), |at| first + at)];
         let Some(context) = &self.context else { return frames };
         let in_file = |frame: &Arc<Frame>| frame.is_in(context.file.as_deref());
-        let named = |frame: &Arc<Frame>| frame.function.as_ref() == Some(&context.name);
+        let named = |frame: &Arc<Frame>| frame.is_named(&context.name);
         let last = frames.iter().rposition(named).or_else(|| frames.iter().rposition(in_file));
         &frames[..last.map_or(frames.len(), |at| at + 1)]
+    }
+
+    /// The frames that surely stay the same throughout one call of the context.
+    pub fn frames_outside_context(&self) -> &[Arc<Frame>] {
+        let context = self.context.as_ref().filter(|context| context.api != Context::THREAD);
+        let Some(context) = context else { return &[] };
+        let named = |frame: &Arc<Frame>| frame.is_named(&context.name);
+        // An annotated context may outlast the function that entered it.
+        let is_callback = context.api != record::Context::ANNOTATED;
+        let in_file = |frame: &Arc<Frame>| is_callback && frame.is_in(context.file.as_deref());
+        let last = self.stack.iter().rposition(named);
+        let last = last.or_else(|| self.stack.iter().rposition(in_file));
+        let frames = last.map_or(&[][..], |at| &self.stack[at..]);
+        // A function has the same address as those that it was inlined into.
+        frames.iter().position(|frame| !frame.inlined).map_or(&[], |at| &frames[at + 1..])
     }
 
     /// The innermost frame that the user can change, which `SUMMARY` names.
@@ -153,7 +174,7 @@ impl Finding {
             // An allocator in the executable has a frame of its own under ours.
             let intercepted =
                 self.event == Event::LibraryCall && frame.function.as_ref() == Some(&self.function);
-            own && !intercepted && !frame.is_system()
+            own && !intercepted && !frame.implicit && !frame.is_system()
         })
     }
 }

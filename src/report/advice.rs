@@ -1,6 +1,6 @@
 //! What to do about each kind of violation.
 
-use crate::finding::Finding;
+use crate::finding::{Context, Finding};
 use crate::kind::Kind;
 use crate::record::Event;
 
@@ -49,6 +49,9 @@ pub fn advice(finding: &Finding) -> &'static str {
         }
         Kind::Io => {
             "Do the I/O on another thread, and pass the data through a lock-free ring buffer."
+        }
+        Kind::Sleep if finding.context.as_ref().is_some_and(|it| it.api == Context::THREAD) => {
+            "A relative sleep drifts. Wait for the next cycle with clock_nanosleep to an absolute time (TIMER_ABSTIME)."
         }
         Kind::Sleep => "Return instead of waiting, and check again in the next call.",
         Kind::Process => {

@@ -16,7 +16,7 @@ pub use self::advice::advice;
 pub use self::log::Log;
 use self::notes::Notes;
 pub use self::notes::without_counted_phrases;
-pub use self::sources::{Excerpt, Sources};
+pub use self::sources::{Excerpt, NEWER_SOURCE, Sources, is_newer_than_code};
 pub use self::stack::{place, stack};
 pub use self::style::Style;
 use crate::finding::Finding;

@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Snippet};
 use rustc_hash::FxHashMap;
 
-use super::{Sources, Style, advice};
+use super::{NEWER_SOURCE, Sources, Style, advice, is_newer_than_code};
 use crate::finding::{Finding, Source};
 use crate::text::printable;
 
@@ -27,14 +27,19 @@ pub(super) struct Notes {
 impl Notes {
     pub(super) fn render(&mut self, finding: &Finding, style: &Style) -> String {
         let mut text = String::new();
-        let source = finding.call_site().and_then(|frame| frame.source.as_ref());
+        let site = finding.call_site();
+        let source = site.and_then(|frame| frame.source.as_ref());
         if let Some(source) = source.filter(|_| style.symbolize) {
             let draw = || snippet(&mut self.sources, source, style.color).unwrap_or_default();
             text += self.snippets.entry((source.clone(), style.color)).or_insert_with(draw);
         }
+        let may_be_wrong = !text.is_empty() && site.is_some_and(|site| is_newer_than_code(site));
         let mut note = |label: &str, note: &str| {
             text.extend(["    ", &style.paint(LABEL, label), " ", &printable(note), "\n"]);
         };
+        if may_be_wrong {
+            note("Source: ", NEWER_SOURCE);
+        }
         if let Some(context) = &finding.context {
             let file = context.file.as_deref().map(|file| format!(", {}", style.path(file)));
             let file = file.unwrap_or_default();

@@ -1,12 +1,13 @@
 //! Lines of the user's source files.
 
+use std::fs;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use crate::finding::Source;
+use crate::finding::{Frame, Source};
 use crate::text::{self, printable};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -60,6 +61,18 @@ impl Sources {
         let lines = numbers.map_while(|number| Some(show(file.line(number)?))).collect();
         Some(Excerpt { first_line, lines, span })
     }
+}
+
+/// What to say under an excerpt for which [`is_newer_than_code`] holds. It is still shown, since a
+/// fresh checkout is newer than a build that came from another job.
+pub const NEWER_SOURCE: &str = "this file is newer than the binary, so the line shown may be wrong";
+
+/// Whether the source file of `frame` was written after its module.
+pub fn is_newer_than_code(frame: &Frame) -> bool {
+    let written = |path: &str| fs::metadata(path).ok()?.modified().ok();
+    let source = frame.source.as_ref().and_then(|source| written(&source.file));
+    let code = frame.module.as_ref().and_then(|module| written(&module.path));
+    source.zip(code).is_some_and(|(source, code)| source > code)
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {

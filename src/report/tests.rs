@@ -52,6 +52,17 @@ Intercepted call to real-time unsafe function `malloc` in real-time context!
 }
 
 #[test]
+fn a_thread_is_not_told_to_return_from_its_sleep() {
+    let sleep = |api| Finding {
+        kind: crate::kind::Kind::Sleep,
+        context: context(api, "audio", "/bin/synth"),
+        ..finding("usleep", &[])
+    };
+    assert!(advice(&sleep("thread")).contains("clock_nanosleep to an absolute time"));
+    assert!(advice(&sleep("JACK")).starts_with("Return instead"));
+}
+
+#[test]
 fn each_event_has_its_headline() {
     for (event, headline) in [
         (

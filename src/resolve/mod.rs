@@ -240,9 +240,9 @@ impl File {
         };
         let outermost = lookup.symbols.pop().unwrap_or_default();
         let symbols = lookup.symbols.into_iter().map(|symbol| (symbol, true));
-        let frame = |(Symbol { function, source }, inlined)| {
+        let frame = |(Symbol { function, source, implicit }, inlined)| {
             let (address, module) = (offset.wrapping_add(bias), Some(module.clone()));
-            Arc::new(Frame { address, module, offset, function, source, inlined })
+            Arc::new(Frame { address, module, offset, function, source, inlined, implicit })
         };
         symbols.chain([(outermost, false)]).map(frame).collect()
     }

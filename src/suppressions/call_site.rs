@@ -2,11 +2,12 @@
 //! rebuild does not change.
 
 use super::{Rule, Target};
-use crate::finding::{Finding, Module};
+use crate::finding::{Finding, Module, Source};
 use crate::pattern::{abridged, bare_name};
 use crate::text::printable;
 
-/// `malloc in render` if the caller has a name, then `malloc in synth.so`.
+/// `malloc in render` if the caller has a name, in its lasting form and as it is, then
+/// `malloc in synth.so`.
 pub(super) fn names(finding: &Finding) -> impl Iterator<Item = String> {
     let call = match finding.function.as_str() {
         "" => finding.kind.into(),
@@ -15,8 +16,40 @@ pub(super) fn names(finding: &Finding) -> impl Iterator<Item = String> {
     let site = finding.call_site();
     let function = site.and_then(|frame| frame.function.as_deref()).map(bare_name);
     let module = site.and_then(|frame| frame.module.as_deref()).map_or("unknown code", unversioned);
-    let callers = function.into_iter().chain([module]);
+    let source = site.and_then(|frame| frame.source.as_ref());
+    let callers = function.map(|function| placed(lasting(function), source)).into_iter();
+    let callers = callers.chain(function.into_iter().chain([module]).map(String::from));
     callers.map(move |caller| printable(&format!("{call} in {caller}")).into())
+}
+
+/// `Bank<*>::note::{lambda}` for `Bank<float>::note(int)::'lambda0'(int)::operator()`. What is left
+/// out differs between compilers, and between a function that is inlined and one that is not.
+fn lasting(bare: &str) -> String {
+    let (mut scopes, mut scope) = (Vec::new(), String::new());
+    for piece in abridged(bare, "*").replace("[abi:cxx11]", "").split("::") {
+        if scope.is_empty() && ["'lambda", "$_"].iter().any(|start| piece.starts_with(start)) {
+            scope += "{lambda}";
+            break;
+        }
+        scope += piece;
+        if scope.matches('(').count() > scope.matches(')').count() {
+            scope += "::";
+        } else {
+            scopes.push(bare_name(&std::mem::take(&mut scope)).to_owned());
+        }
+    }
+    scopes.extend(Some(scope).filter(|rest| !rest.is_empty()));
+    scopes.join("::")
+}
+
+/// Puts its file before a name that would fit every lambda: one outside any function, or any that
+/// was built with line tables alone.
+fn placed(name: String, source: Option<&Source>) -> String {
+    let is_vague = name == "{lambda}" || name.starts_with("operator()");
+    match source.and_then(|source| source.file.rsplit('/').next()) {
+        Some(file) if is_vague => format!("{file}::{name}"),
+        _ => name,
+    }
 }
 
 /// `libfftw3f.so` for `libfftw3f.so.3.6.10`.
@@ -71,6 +104,28 @@ mod tests {
         assert_eq!(line, "call-site-matches:^free in Bank<*>::note$");
         assert!(rules.matching(&note("Bank<Voice<double>, 8>")).is_some());
         assert!(rules.matching(&note("Choir<Voice<float>, 4>")).is_none());
+    }
+
+    #[test]
+    fn a_lambda_is_known_by_its_function_whatever_the_compiler_calls_it() {
+        for name in [
+            "Synth::render(std::span<float>) const::'lambda0'(ns::Note)::operator()(ns::Note) const",
+            "Synth::render(...)::'lambda'(...)::operator()(...)",
+            "auto Synth::render(int)::$_3::operator()<int>(int) const",
+        ] {
+            let (line, _) = saved(&finding("free", &[&format!("{name} | /a/app | /a/s.cpp:3")]));
+            assert_eq!(line, "call-site-matches:^free in Synth::render::{lambda}$");
+        }
+    }
+
+    #[test]
+    fn a_lambda_with_no_known_function_is_known_by_its_file() {
+        for name in ["$_0::operator()(int) const", "operator()"] {
+            let in_file = |file| finding("free", &[&format!("{name} | /a/app | /a/{file}:3")]);
+            let (line, rules) = saved(&in_file("synth.cpp"));
+            assert!(rules.matching(&in_file("moved/synth.cpp")).is_some(), "{line}");
+            assert!(rules.matching(&in_file("editor.cpp")).is_none(), "{line}");
+        }
     }
 
     #[test]

@@ -9,6 +9,8 @@ use addr2line::gimli::{self, EndianSlice, NativeEndian, Reader as _, RelocateRea
 use addr2line::{Context, Location, LookupContinuation, LookupResult};
 use rustc_hash::FxHashMap;
 
+use super::declaration::{Cache, Declaration};
+use super::demangle::is_mangled;
 use super::elf::{Elf, Store};
 use super::split::Split;
 use super::{Problem, Symbol};
@@ -61,6 +63,7 @@ pub(super) struct Dwarf<'a> {
     context: Context<Reader<'a>>,
     path: PathBuf,
     pub(super) split: Split<'a>,
+    cache: Cache<'a>,
     /// Source paths, from DWARF's spelling to ours.
     sources: FxHashMap<String, String>,
 }
@@ -83,7 +86,8 @@ impl<'a> Dwarf<'a> {
         let path = debug.mapping.path().to_owned();
         let Ok(context) = index() else { return Err(Problem::Corrupt(path)) };
         debug.store.discarded.0.store(true, Relaxed);
-        Ok(Self { context, path, split: Split::new(binary), sources: FxHashMap::default() })
+        let (split, cache) = (Split::new(binary), Cache::default());
+        Ok(Self { context, path, split, cache, sources: FxHashMap::default() })
     }
 
     /// The functions at `address`, innermost first, with their names still mangled.
@@ -92,25 +96,72 @@ impl<'a> Dwarf<'a> {
         address: u64,
         store: &'a Store,
     ) -> Result<Vec<Symbol>, Problem> {
-        let mut lookup = self.context.find_frames(address);
-        let frames = loop {
-            match lookup {
-                LookupResult::Output(frames) => break frames,
-                LookupResult::Load { load, continuation } => {
-                    lookup = continuation.resume(self.split.load(&load, store));
-                }
-            }
-        };
+        let frames = complete(self.context.find_frames(address), &mut self.split, store);
+        let unit = complete(self.context.find_dwarf_and_unit(address), &mut self.split, store);
+        let unit = unit.filter(|unit| is_cpp(unit));
         let read = || {
             let (mut frames, mut symbols) = (frames?, Vec::new());
             while let Some(frame) = frames.next()? {
                 let name = frame.function.map(|name| name.name.to_string_lossy().map(String::from));
                 let source = frame.location.and_then(|place| source(&place, &mut self.sources));
-                symbols.push(Symbol { function: name.transpose()?, source });
+                let mut symbol = Symbol { function: name.transpose()?, source, implicit: false };
+                if let Some((unit, offset)) = unit.zip(frame.dw_die_offset)
+                    && let Some(declaration) = Declaration::at(unit, offset, &mut self.cache)
+                {
+                    improve(&mut symbol, &declaration, &mut self.cache, &mut self.sources);
+                }
+                symbols.push(symbol);
             }
             gimli::Result::Ok(symbols)
         };
         read().map_err(|_| Problem::Corrupt(self.path.clone()))
+    }
+}
+
+/// Loads the split units that `lookup` asks for.
+fn complete<'a, Lookup: LookupContinuation<Buf = Reader<'a>>>(
+    mut lookup: LookupResult<Lookup>,
+    split: &mut Split<'a>,
+    store: &'a Store,
+) -> Lookup::Output {
+    loop {
+        match lookup {
+            LookupResult::Output(output) => return output,
+            LookupResult::Load { load, continuation } => {
+                lookup = continuation.resume(split.load(&load, store));
+            }
+        }
+    }
+}
+
+/// `addr2line` would ask a split unit's skeleton, which does not say.
+fn is_cpp(unit: &gimli::Unit<Reader<'_>>) -> bool {
+    let root = unit.entry(unit.header.root_offset()).ok();
+    let language = root.and_then(|root| root.attr_value(gimli::DW_AT_language));
+    let Some(gimli::AttributeValue::Language(language)) = language else { return false };
+    language.static_string().is_some_and(|name| name.starts_with("DW_LANG_C_plus_plus"))
+}
+
+/// Adds what the declaration knows and the line table does not.
+fn improve<'a>(
+    symbol: &mut Symbol,
+    declaration: &Declaration<'_, 'a>,
+    cache: &mut Cache<'a>,
+    sources: &mut FxHashMap<String, String>,
+) {
+    symbol.implicit = declaration.is_implicit();
+    if let Some(name) = symbol.function.as_mut().filter(|name| !is_mangled(name))
+        && let Some(scoped) = declaration.scoped_name(cache)
+    {
+        *name = scoped;
+    }
+    // Where GCC merges copies of inlined code, it keeps their line but no record of the inlining.
+    if symbol.source.as_ref().is_some_and(Source::is_system)
+        && let Some((file, line)) = declaration.place()
+        && let place = (Location { file: file.to_str(), line: Some(line), column: None })
+        && let Some(own) = source(&place, sources).filter(|own| !own.is_system())
+    {
+        symbol.source = Some(own);
     }
 }
 

@@ -26,7 +26,8 @@ impl<'a> Function<'a> {
 }
 
 /// Gives `visit` each function in the best symbol table there is: the module's full one, else that
-/// of its debug file if there is a `debug_folder` to look in, else its exports.
+/// of its debug file if there is a `debug_folder` to look in, else its exports. A debug file that
+/// cannot be used is an error, once the exports have been given.
 pub fn functions(
     module: &Identity,
     debug_folder: Option<&Path>,
@@ -36,10 +37,11 @@ pub fn functions(
     let locator = Locator { store: &store, debug_folder: debug_folder.unwrap_or(Path::new("")) };
     let binary = locator.binary(module).map_err(|problem| problem.to_string())?;
     let is_stripped = binary.file.elf_symbol_table().len() <= 1;
-    let debug = debug_folder
-        .filter(|_| is_stripped)
-        .and_then(|_| locator.debug_file(module, Some(&binary)).ok()?);
-    let full = debug.as_ref().unwrap_or(&binary);
+    let debug = match debug_folder.filter(|_| is_stripped) {
+        Some(_) => locator.debug_file(module, Some(&binary)),
+        None => Ok(None),
+    };
+    let full = debug.iter().flatten().next().unwrap_or(&binary);
     let (elf, table) = match full.file.elf_symbol_table() {
         table if table.len() > 1 => (full, table),
         _ => (&binary, binary.file.elf_dynamic_symbol_table()),
@@ -61,5 +63,6 @@ pub fn functions(
             });
         }
     };
-    unless_corrupt(list).ok_or_else(|| "its symbol table is corrupt".to_owned())
+    unless_corrupt(list).ok_or_else(|| "its symbol table is corrupt".to_owned())?;
+    debug.map(drop).map_err(|problem| problem.to_string())
 }

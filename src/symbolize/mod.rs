@@ -3,6 +3,7 @@
 //! Nothing here trusts a file: one that is missing, corrupt or made for other code gives a
 //! [`Problem`], and its frames keep their module and offset.
 
+mod declaration;
 mod demangle;
 mod dwarf;
 mod elf;
@@ -42,6 +43,7 @@ pub struct Identity {
 pub(crate) struct Symbol {
     pub function: Option<String>,
     pub source: Option<Source>,
+    pub implicit: bool,
 }
 
 /// Why a module's frames lack names or lines.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rtsan_tests::{Compile, Compiler, Outcome, Run, Runtime, Scratch, fixture};
+use rtsan_tests::{Compile, Compiler, Outcome, Run, Runtime, Scratch, fixture, repository};
 
 fn voice(scratch: &Scratch) -> Compile {
     scratch.compile(fixture("symbols/voice.cpp"))
@@ -182,6 +182,23 @@ fn a_library_that_was_replaced_after_loading_is_not_read() {
             .assert_stderr_matches(r"#1 0x[0-9a-f]+  \(\S+/plugin.so\+0x")
             .assert_stderr_matches(r"Symbols: \S+/plugin.so \(build id \w+\): the file ")
             .assert_stderr_lacks("plugin.c");
+    }
+}
+
+#[test]
+fn a_copy_is_blamed_on_its_line_and_not_on_the_compilers_or_the_librarys_code() {
+    let scratch = Scratch::new();
+    for compiler in Compiler::ALL {
+        for level in ["-O0", "-O2"] {
+            let build = scratch.compile(fixture("symbols/implicit.cpp")).with(compiler);
+            let build = build.flags([Path::new("-I"), &repository().join("bindings/c/include")]);
+            let outcome = Run::wrapped([], build.flags([level]).executable("implicit")).finish();
+            let blamed = outcome.stderr.lines().filter(|line| line.starts_with("SUMMARY: "));
+            let is_right =
+                |line: &str| line.contains("/implicit.cpp:") && line.contains(" in render(");
+            outcome.assert_reports("malloc").assert_reports("free");
+            outcome.assert(blamed.into_iter().all(is_right), "only `render` to be blamed");
+        }
     }
 }
 
