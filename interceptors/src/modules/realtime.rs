@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rtsan_core::pattern::{Pattern, without_suffixes};
+use rtsan_core::finding;
+use rtsan_core::pattern::{Pattern, thunk_target, without_suffixes};
 use rtsan_core::symbolize::{DEBUG_FOLDER, demangle};
 
 use super::patch::{self, Patch};
@@ -11,8 +12,6 @@ use super::{Module, search};
 use crate::call::{Class, Site};
 use crate::context::Context;
 use crate::runtime::{self, Runtime};
-
-const API: &str = "function";
 
 struct Wanted<'a> {
     text: &'a str,
@@ -62,9 +61,14 @@ pub(super) fn hook(module: &'static Module) {
     if module.image.note(b"Go", object::elf::NT_GO_BUILD_ID.0).is_some() {
         return found.values().for_each(|(name, _)| refuse(name, "Go moves its stacks"));
     }
-    let patches = found.into_iter().map(|(target, (name, size))| {
-        let context = Some(Context::detected(API, without_suffixes(&name).as_bytes(), target));
-        let (name, class) = (name.leak(), Class::Watched);
+    let addresses = BTreeMap::from_iter(found.iter().map(|(&at, (name, _))| (name.as_str(), at)));
+    let patches = found.iter().map(|(&target, &(ref name, size))| {
+        // A thunk may hold a copy of its method, so it is hooked too. As they are one context, a
+        // jump from one to the other is one call.
+        let method = thunk_target(name).and_then(|method| Some((method, *addresses.get(method)?)));
+        let (title, code) = method.unwrap_or((without_suffixes(name), target));
+        let context = Some(Context::detected(finding::Context::FUNCTION, title.as_bytes(), code));
+        let (name, class) = (name.clone().leak(), Class::Watched);
         Patch {
             site: Site {
                 target,
@@ -104,7 +108,7 @@ fn matching_functions(runtime: &Runtime, module: &Module) -> BTreeMap<usize, (St
     });
     if let Err(problem) = listed {
         runtime.limited(format_args!(
-            "--realtime could not search {}: {problem}",
+            "--realtime could not search all of {}: {problem}",
             module.file().display()
         ));
     }

@@ -100,7 +100,7 @@ fn look_at_self(code: usize) {
         let choice =
             Choice::of_this_thread().filter(|choice| !choice.is_left_to_callbacks(code))?;
         local.routine.set(code);
-        Some(Context::detected("thread", choice.name(), code))
+        Some(Context::detected(rtsan_core::finding::Context::THREAD, choice.name(), code))
     });
     if chosen.map(std::ptr::from_ref) == current.map(std::ptr::from_ref) {
         return;
