@@ -1,6 +1,6 @@
 //! `--realtime SYMBOL` on programs that know nothing of us.
 
-use rtsan_tests::{Compiler, Run, Runtime, Scratch, fixture};
+use rtsan_tests::{Compile, Compiler, Run, Runtime, Scratch, fixture};
 
 fn builds() -> impl Iterator<Item = (Compiler, &'static [&'static str])> {
     let flags: [&[&str]; 3] = [&["-O0"], &["-O2"], &["-O2", "-fno-pie", "-no-pie"]];
@@ -96,6 +96,74 @@ fn a_pattern_that_matches_nothing_is_an_error() {
         .options("realtime=rendr")
         .finish()
         .assert_stderr_has("rendr matched nothing");
+}
+
+fn methods(scratch: &Scratch) -> Compile {
+    scratch.compile(fixture("realtime/methods.cpp")).runtime(Runtime::None)
+}
+
+#[test]
+fn a_method_and_its_thunks_are_one_context() {
+    for (compiler, flags) in builds() {
+        let scratch = Scratch::new();
+        let flags = flags.iter().chain(&["-Wno-unused-command-line-argument"]);
+        // GCC would guess the method, and inline it into `main`.
+        let opaque = (compiler == Compiler::Gcc).then_some("-fno-devirtualize");
+        let build = methods(&scratch).with(compiler).flags(flags).flags(opaque);
+        let program = build.executable("methods");
+        for pattern in ["Synth::render", "^Synth::render$"] {
+            Run::wrapped(["--realtime", pattern], &program)
+                .finish()
+                .assert_stderr_matches(r"contexts:\n  Synth::render \(.*\): 30 calls\n\n")
+                .assert_stderr_lacks("at least")
+                .assert_stderr_has("rtsan-run: 30 violations");
+        }
+    }
+}
+
+#[test]
+fn a_template_is_named_without_its_arguments() {
+    let scratch = Scratch::new();
+    let program = methods(&scratch).executable("methods");
+    for pattern in ["Gain::tick", "^dsp::Gain::tick$"] {
+        let outcome = Run::wrapped(["--realtime", pattern], &program).finish();
+        outcome.assert_reported(["usleep", "usleep"]);
+        let rules = scratch.write("rules", format!("call-stack-contains:{pattern}"));
+        let flags = ["--realtime", pattern, "--suppressions", rules.to_str().unwrap()];
+        Run::wrapped(flags, &program).finish().assert_clean();
+    }
+}
+
+#[test]
+fn a_function_that_had_no_checked_call_is_named_as_not_checked() {
+    let scratch = Scratch::new();
+    let program = methods(&scratch).flags(["-O2"]).executable("methods");
+    let run = |flags: &str| Run::wrapped(flags.split(' '), &program).finish();
+    let inlined = "Not checked:\n  inlined: never called, or inlined";
+    run("--realtime ^inlined$").assert_status(44).assert_stderr_has(inlined);
+    run("--realtime ^inlined$ --realtime ^main$").assert_stderr_has(inlined);
+    run("--warmup 5 --realtime Synth::render --realtime ^main$")
+        .assert_stderr_has("Not checked:\n  main: every call fell within --warmup\n\n");
+    run("--realtime ^main$").assert_stderr_lacks("Not checked");
+}
+
+#[test]
+fn a_debug_file_of_another_build_gives_no_addresses() {
+    for build_id in ["-Wl,--build-id", "-Wl,--build-id=none"] {
+        let scratch = Scratch::new();
+        let program = methods(&scratch).link([build_id]).executable("methods");
+        for flags in [
+            "--only-keep-debug methods methods.debug",
+            "--strip-all --add-gnu-debuglink=methods.debug methods",
+        ] {
+            let objcopy = Run::tool("objcopy").args(flags.split(' '));
+            objcopy.current_dir(scratch.path()).finish().assert_status(0);
+        }
+        let run = || Run::wrapped(["--realtime", "Gain::tick"], &program).finish();
+        run().assert_status(43);
+        methods(&scratch).flags(["-O0"]).link([build_id]).executable("methods.debug");
+        run().assert_status(125).assert_reported([]).assert_stderr_has("debug does not match");
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -1,7 +1,7 @@
 //! Where an output file goes: checked before the program starts, and never left half written.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
@@ -55,7 +55,11 @@ impl Destination {
     fn file(path: PathBuf) -> io::Result<Self> {
         let folder = path.parent().unwrap_or(&path).canonicalize()?;
         let path = folder.join(path.file_name().ok_or(ErrorKind::IsADirectory)?);
-        draft_of(&path)?;
+        if is_program(&path, &draft_of(&path)?.as_file().metadata()?) {
+            return Err(io::Error::other(
+                "it is a program or a library, which would be lost: is the file's name missing?",
+            ));
+        }
         Ok(Self::File(path))
     }
 
@@ -66,6 +70,10 @@ impl Destination {
 
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File(_))
+    }
+
+    pub fn would_replace(&self) -> bool {
+        matches!(self, Self::File(path) if path.exists())
     }
 
     pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
@@ -87,6 +95,16 @@ impl Destination {
             Self::Stream(stream) => fill(&mut Patient(stream)),
         }
     }
+}
+
+/// `draft` is a new file beside it: on some file systems every file is executable.
+fn is_program(path: &Path, draft: &Metadata) -> bool {
+    let is_executable = |file: &Metadata| file.mode() & 0o111 != 0;
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    start == b"\x7fELF"
+        || start.starts_with(b"#!")
+        || (fs::metadata(path).is_ok_and(|file| is_executable(&file)) && !is_executable(draft))
 }
 
 fn same_file(one: &Metadata, other: &Metadata) -> bool {

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::ValueHint::FilePath;
 use rtsan_core::options::Options;
-use rtsan_core::report::{Log, Style};
+use rtsan_core::report::{Log, Style, printable};
 
 pub use self::console::Console;
 use self::destination::Destination;
@@ -55,6 +55,8 @@ pub struct Arguments {
     allow_empty: bool,
 }
 
+const BASELINE: &str = "--write-suppressions";
+
 type Format = fn(&Run, &mut dyn Write) -> io::Result<()>;
 
 impl Arguments {
@@ -63,7 +65,7 @@ impl Arguments {
             ("--json", &self.json, json::write),
             ("--sarif", &self.sarif, sarif::write),
             ("--html", &self.html, html::write),
-            ("--write-suppressions", &self.write_suppressions, suppressions::write),
+            (BASELINE, &self.write_suppressions, suppressions::write),
         ]
     }
 
@@ -115,7 +117,7 @@ impl Arguments {
             {
                 bail!("{} and {name} are the same file", other.name);
             }
-            files.push(File { name, destination, format });
+            files.push(File { name, destination, format, is_baseline: flag == BASELINE });
         }
         Ok(Outputs { files, quiet: self.quiet, allow_empty: self.allow_empty })
     }
@@ -142,11 +144,18 @@ struct File {
     name: String,
     destination: Destination,
     format: Format,
+    is_baseline: bool,
 }
 
 impl Outputs {
     /// Writes the files, prints the summary, and returns the exit status.
-    pub fn publish(self, mut run: Run, mut console: Console, options: &Options) -> i32 {
+    pub fn publish(mut self, mut run: Run, mut console: Console, options: &Options) -> i32 {
+        // Such a run cannot tell which rules are still needed.
+        let is_blind =
+            !run.failures.is_empty() || (run.checked_calls() == 0 && run.stacks.is_empty());
+        let is_kept =
+            |file: &mut File| is_blind && file.is_baseline && file.destination.would_replace();
+        let kept = self.files.extract_if(.., is_kept).next();
         // Files come first, in case stderr is stuck. A stream may be the one that has the reports.
         let (files, streams) = self.files.iter().partition(|file| file.destination.is_file());
         for batch in [files, streams] {
@@ -159,6 +168,10 @@ impl Outputs {
         }
         let style = Style::new(options, io::stderr().is_terminal());
         console.print(Log::Stderr, summary::render(&run, &style, self.quiet));
+        if let Some(File { name, .. }) = kept {
+            let why = "is left as it was, since the check failed or checked nothing";
+            console.print(Log::Stderr, format!("rtsan-run: {} {why}\n", printable(&name)));
+        }
         console.flush();
         let status = run.status();
         // Freeing a large run takes longer than the exit that follows.

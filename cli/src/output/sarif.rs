@@ -40,7 +40,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let mut notices = Vec::from_iter(run.failures.iter().map(|text| notice("error", text)));
     let sound = matches!(run.outcome(), Outcome::Passed | Outcome::Violations);
     notices.extend((!sound).then(|| notice("error", &words::verdict(run, sites.len()))));
-    notices.extend(run.unchecked.iter().map(|text| notice("warning", text)));
+    notices.extend(run.gaps().iter().map(|text| notice("warning", text)));
     let mut log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",

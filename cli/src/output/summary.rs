@@ -43,7 +43,7 @@ pub fn render(run: &Run, style: &Style, advise: bool) -> String {
     page.section("Suppression rules that matched nothing:", unused, |page, (text, rule)| {
         page.line(2, PLAIN, &format!("{text} ({})", rule.origin));
     });
-    page.section("Not checked:", &run.unchecked, |page, sentence| page.line(2, PLAIN, sentence));
+    page.section("Not checked:", run.gaps(), |page, sentence| page.line(2, PLAIN, &sentence));
     if !page.text.is_empty() {
         page.text.push('\n');
     }
@@ -96,6 +96,9 @@ impl Page<'_> {
         let source = site.source().filter(|_| self.style.symbolize);
         if let Some(line) = source.and_then(|source| self.run.line_at(source)) {
             self.line(6, PLAIN, &format!("| {}", line.trim()));
+            if let Some(doubt) = source.and_then(|source| self.run.doubt_about(source)) {
+                self.line(6, PLAIN, &format!("({doubt})"));
+            }
         }
         for call in &site.calls {
             let (kind, times) = (call.finding().kind, counted(call.count, "time"));

@@ -128,11 +128,15 @@ pub fn verdict(run: &Run, sites: usize) -> String {
 
 /// What to try when the verdict is that nothing was checked.
 pub fn hint(run: &Run) -> Option<&'static str> {
+    // For these, `Not checked` has said what to do.
+    let only_uncalled =
+        run.contexts.iter().all(|(context, it)| context.api == Context::FUNCTION && it.calls == 0);
     (run.outcome() == Outcome::NothingChecked).then_some(match run.contexts.is_empty() {
         true => {
             "Mark the real-time code, or name it with --realtime SYMBOL or --realtime-thread NAME. \
              --allow-empty accepts a run that has none."
         }
+        false if only_uncalled => "--allow-empty accepts a run that checks nothing.",
         false => "Let the program run for longer. --allow-empty accepts a run that checks nothing.",
     })
 }

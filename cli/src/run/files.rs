@@ -5,7 +5,7 @@ use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use rtsan_core::finding::Source;
-use rtsan_core::report::Sources;
+use rtsan_core::report::{NEWER_SOURCE, Sources, is_newer_than_code};
 use serde::{Deserialize, Serialize};
 
 use super::Run;
@@ -19,11 +19,14 @@ pub struct SourceFile {
     pub repository_path: Option<String>,
     /// Those near a call site, by number.
     pub lines: BTreeMap<u32, String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub newer_than_binary: bool,
 }
 
 impl SourceFile {
     pub fn merge(&mut self, other: Self) {
         self.repository_path = self.repository_path.take().or(other.repository_path);
+        self.newer_than_binary |= other.newer_than_binary;
         for (number, line) in other.lines {
             self.lines.entry(number).or_insert(line);
         }
@@ -33,18 +36,18 @@ impl SourceFile {
 impl Run {
     /// Fills `files` from the disk.
     pub fn read_sources(&mut self) {
-        let (mut sites, mut names) = (BTreeSet::new(), BTreeSet::new());
+        let (mut sites, mut names) = (BTreeMap::new(), BTreeSet::new());
         for stack in self.stacks.keys() {
-            sites.extend(stack.0.call_site().and_then(|frame| frame.source.as_ref()));
+            sites.extend(stack.0.call_site().and_then(|it| Some((it.source.as_ref()?, it))));
             let sources = stack.0.frames_in_context().iter().filter_map(|it| it.source.as_ref());
             names.extend(sources.map(|source| source.file.as_str()));
         }
         let mut sources = Sources::new();
-        for (site, excerpt) in
-            sites.into_iter().filter_map(|it| Some((it, sources.excerpt(it, AROUND)?)))
-        {
-            let lines = &mut self.files.entry(site.file.clone()).or_default().lines;
-            lines.extend((excerpt.first_line..=u32::MAX).zip(excerpt.lines));
+        for (site, frame) in sites {
+            let Some(excerpt) = sources.excerpt(site, AROUND) else { continue };
+            let file = self.files.entry(site.file.clone()).or_default();
+            file.newer_than_binary |= is_newer_than_code(frame);
+            file.lines.extend((excerpt.first_line..=u32::MAX).zip(excerpt.lines));
         }
         let folder = env::current_dir().unwrap_or_default();
         for name in names {
@@ -56,6 +59,11 @@ impl Run {
 
     pub fn line_at(&self, source: &Source) -> Option<&str> {
         Some(self.files.get(&source.file)?.lines.get(&source.line?)?)
+    }
+
+    /// Why the lines at `source` may not be the ones that ran.
+    pub fn doubt_about(&self, source: &Source) -> Option<&'static str> {
+        self.files.get(&source.file)?.newer_than_binary.then_some(NEWER_SOURCE)
     }
 
     /// The line at `source` and its neighbours, with their numbers.

@@ -1,6 +1,7 @@
 //! All that is known about a run, or about several merged. Every output is made from this alone.
 
 mod files;
+mod gaps;
 mod sites;
 mod stack;
 mod timeline;

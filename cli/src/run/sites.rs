@@ -1,7 +1,7 @@
 //! Groups stacks by the place that the user must change: hundreds of stacks have a few causes.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexMap;
 use rtsan_core::finding::{Context, Finding, Frame, Source};
@@ -75,13 +75,13 @@ impl<'a> Site<'a> {
     fn new(run: &Run, mut stacks: Vec<(&'a Finding, Tally)>) -> Self {
         stacks.sort_by_key(|(_, tally)| Reverse(tally.count));
         let mut calls: IndexMap<(Kind, &str), Call<'_>> = IndexMap::new();
-        let mut tallies: BTreeMap<&Context, Vec<Tally>> = BTreeMap::new();
+        let mut tallies: BTreeMap<&Context, Vec<_>> = BTreeMap::new();
         for &(finding, tally) in &stacks {
             let call = calls.entry((finding.kind, &finding.function)).or_default();
             call.findings.push(finding);
             add(&mut call.count, tally.count);
             if let Some(context) = &finding.context {
-                tallies.entry(context).or_default().push(tally);
+                tallies.entry(context).or_default().push((finding, tally));
             }
         }
         let mut calls = Vec::from_iter(calls.into_values());
@@ -112,12 +112,22 @@ pub struct Frequency {
 }
 
 impl Frequency {
-    fn new(tallies: &[Tally], activity: Option<&Activity>) -> Self {
-        let most = |field: fn(&Tally) -> u64| tallies.iter().map(field).max().unwrap_or(0).max(1);
+    fn new(stacks: &[(&Finding, Tally)], activity: Option<&Activity>) -> Self {
+        // Stacks whose context had different callers cannot share a callback, so those add up. A
+        // deep stack is cut short, so only the depth that they all have can tell them apart.
+        let callers = Vec::from_iter(stacks.iter().map(|(it, _)| it.frames_outside_context()));
+        let depth = callers.iter().map(|frames| frames.len()).min().unwrap_or(0);
+        let mut most: HashMap<Vec<_>, u64> = HashMap::new();
+        for (frames, (_, tally)) in callers.into_iter().zip(stacks) {
+            let places = frames[..depth].iter().map(|frame| place(frame));
+            let most = most.entry(places.collect()).or_insert(1);
+            *most = tally.callbacks.max(*most);
+        }
         let checked = activity.map_or(0, Activity::checked_calls).max(1);
-        let callbacks = most(|tally| tally.callbacks).min(checked);
-        let last_callback = most(|tally| tally.last_callback);
-        let exact = tallies.len() == 1 || callbacks == checked || callbacks == last_callback;
+        let callbacks = total(most.values().copied()).min(checked);
+        let last_callback = stacks.iter().map(|(_, it)| it.last_callback).fold(1, u64::max);
+        let exact =
+            most.len() == stacks.len() || callbacks == checked || callbacks == last_callback;
         Self { callbacks, exact, last_callback, checked }
     }
 }

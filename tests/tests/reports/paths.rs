@@ -26,6 +26,25 @@ fn a_path_that_cannot_be_written_is_an_error_before_the_program_starts() {
 }
 
 #[test]
+fn a_program_is_not_overwritten_when_the_files_name_was_forgotten() {
+    let synth = Program::new("synth");
+    let scratch = &synth.scratch;
+    scratch.write("library.so", fs::read(&synth.path).unwrap());
+    scratch.write("script", "#!/bin/sh\n");
+    let bare = scratch.write("bare-script", "true\n");
+    fs::set_permissions(bare, Permissions::from_mode(0o755)).unwrap();
+    symlink("synth", scratch.join("link")).unwrap();
+    for name in ["synth", "library.so", "script", "bare-script", "link"] {
+        let before = fs::read(scratch.join(name)).unwrap();
+        for flag in ["--json", "--html", "--sarif", "--write-suppressions"] {
+            let outcome = rtsan_run(scratch, &format!("{flag} {name} echo started"));
+            outcome.assert_status(125).assert_stdout("").assert_stderr_has("name missing?");
+        }
+        assert!(fs::read(scratch.join(name)).unwrap() == before, "{name}");
+    }
+}
+
+#[test]
 fn a_file_is_replaced_whole_at_the_end_and_keeps_its_mode_and_its_symlink() {
     let scratch = Scratch::new();
     let file = scratch.write("kept/run.json", "old");

@@ -1,9 +1,12 @@
 //! The terminal and the exit status.
 
+use std::fs::File;
+use std::time::SystemTime;
+
 use rtsan_tests::{Compiler, Run, Scratch, fixture};
 use rustix::process::Signal;
 
-use crate::{Program, compile};
+use crate::{Program, compile, rtsan_run, synth_source};
 
 const SYNTH_REPORTS: [&str; 4] = ["malloc", "pthread_mutex_lock", "pthread_mutex_lock", "usleep"];
 
@@ -35,6 +38,32 @@ fn templates_are_one_site_for_each_line_with_the_way_through_the_library() {
         \ +alloc:\ malloc\ via\ std::vector<...>::reserve,\ 3\ times\n
         \ +in\ at\ least\ 1\ of\ 200\ callbacks\ of\ .*,\ none\ after\ number\ 2\n",
     );
+}
+
+#[test]
+fn callbacks_add_up_over_the_callers_of_a_context() {
+    let scratch = Scratch::new();
+    for (flags, run) in [("-O0", ""), ("-O2", ""), ("-DUNMARKED", "--realtime ^render$")] {
+        compile(&scratch, &fixture("reports/callers.c")).flags([flags]).executable("callers");
+        rtsan_run(&scratch, &format!("{run} ./callers"))
+            .assert_stderr_matches(r"malloc, 30 times\n +in 30 of 30 callbacks")
+            .assert_stderr_matches(r"usleep, 15 times\n +in 15 of 30 callbacks");
+    }
+}
+
+#[test]
+fn a_source_file_that_is_newer_than_its_binary_is_shown_with_a_doubt() {
+    let scratch = Scratch::new();
+    let source = scratch.write("synth.c", synth_source());
+    let program = compile(&scratch, &source).executable("synth");
+    let doubt = "this file is newer than the binary";
+    rtsan_run(&scratch, "./synth").assert_stderr_lacks(doubt);
+
+    File::open(&program).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    Run::preloaded(&program).finish().assert_stderr_has(doubt);
+    rtsan_run(&scratch, "--quiet --json run ./synth").assert_stderr_has(doubt);
+    rtsan_run(&scratch, "--quiet --from run --html page").assert_stderr_has(doubt);
+    assert!(scratch.read("page").contains(doubt));
 }
 
 #[test]
@@ -128,7 +157,12 @@ fn options_change_the_reports_as_they_do_for_the_library() {
 fn bad_settings_stop_the_run_before_the_program() {
     let scratch = Scratch::new();
     scratch.write("rules", "# fine\nnonsense\n");
-    for (options, cause) in [("suppressions=rules", "rules:2: "), ("warmup=soon", "`soon`")] {
+    for (options, cause) in [
+        ("suppressions=rules", "rules:2: "),
+        ("warmup=soon", "`soon`"),
+        ("exitcode=256", "from 0 to 255"),
+        ("deny=deadline", "there is no deadline"),
+    ] {
         let run = Run::wrapped([], "echo").arg("started").options(options);
         let outcome = run.current_dir(scratch.path()).finish();
         outcome.assert_status(125).assert_stdout("").assert_stderr_has(cause);
