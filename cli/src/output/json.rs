@@ -202,6 +202,13 @@ impl Document<'_> {
             run.rules.insert(rule.into(), RuleUse { origin: origin.into(), count });
         }
         for (number, saved) in self.findings.into_iter().enumerate() {
+            // Only a check that failed can have lost a context's record.
+            if let Some(context) = saved.context.as_deref()
+                && !run.contexts.contains_key(context)
+                && run.failures.is_empty()
+            {
+                bail!("finding {number} names the context `{}`, which it lacks", context.name);
+            }
             let stack = saved.stack.iter().map(|&index| {
                 let frame = self.frames.get(index).cloned();
                 frame.with_context(|| {

@@ -121,6 +121,7 @@ fn a_file_that_is_no_report_gets_an_error_that_says_why() {
         (br#"{"version": "2.1.0", "runs": []}"#.to_vec(), "not a report that --json wrote"),
         (sample().encode_utf16().flat_map(u16::to_le_bytes).collect(), "not UTF-8"),
         (changed(r#""version": 1"#, r#""version": 2"#), "its version is 2"),
+        (sample().replacen(r#""api": ""#, r#""api": "x"#, 1).into_bytes(), "names the context"),
         (changed("[0, 1, 4]", "[0, 1, 5]"), "names frame 5"),
         (changed(r#""count": 5"#, r#""count": -5"#), "at line 51"),
     ] {
