@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 16;
 #[derive(Default)]
 pub(super) struct Cache<'a> {
     headers: FxHashMap<u64, Vec<UnitHeader<Reader<'a>>>>,
-    units: FxHashMap<u64, Arc<Unit<Reader<'a>>>>,
+    units: FxHashMap<u64, Option<Arc<Unit<Reader<'a>>>>>,
     /// Each entry that may be a function or a scope, and its parent, in order.
     parents: FxHashMap<u64, Vec<(UnitOffset, UnitOffset)>>,
 }
@@ -169,11 +169,9 @@ impl<'a> Cache<'a> {
         let start = gimli::Section::reader(&file.debug_info).offset_id().0;
         let headers = self.headers.entry(start).or_insert_with(list);
         let header = headers[..headers.partition_point(|it| it.offset().0 <= offset.0)].last()?;
-        let key = key(header)?;
-        if !self.units.contains_key(&key) {
-            self.units.insert(key, file.unit(header.clone()).ok()?.into());
-        }
-        Some((Home::Other(file, self.units[&key].clone()), offset.to_unit_offset(header)?))
+        let read = || file.unit(header.clone()).ok().map(Arc::new);
+        let unit = self.units.entry(key(header)?).or_insert_with(read).clone()?;
+        Some((Home::Other(file, unit), offset.to_unit_offset(header)?))
     }
 
     /// The namespace, type or function round an entry.
