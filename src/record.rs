@@ -23,6 +23,7 @@ pub enum Record<'a> {
     Context(Context<'a>),
     Violation(Violation<'a>),
     Notice(Notice<'a>),
+    Progress(Progress),
 }
 
 /// A program image with the runtime in it, written before its first context.
@@ -104,7 +105,9 @@ impl Context<'_> {
     pub const OTHER_CALLS: usize = 2;
     /// Calls of kind `wake` that were only counted.
     pub const WAKES: usize = 3;
-    pub const COUNTERS: usize = 4;
+    /// Those of all its calls that `--warmup` left unchecked.
+    pub const WARMUP_CALLS: usize = 4;
+    pub const COUNTERS: usize = 5;
 }
 
 /// What was seen, which decides the headline of the report.
@@ -153,6 +156,20 @@ impl Violation<'_> {
     /// for it.
     pub const VERDICT: usize = 3;
     pub const COUNTERS: usize = 4;
+
+    /// Whether a [held](Verdict::Held) violation recurred too often to be part of a warm-up.
+    pub fn stands(count: u64, warmup: u64) -> bool {
+        count > warmup
+    }
+
+    /// What to tell of a thread that is left with [held](Verdict::Held) violations.
+    pub fn unfinished_warm_up(&self) -> String {
+        format!(
+            "the thread {} made too few periodic waits to finish --warmup, so only the calls that \
+             it kept repeating are reported",
+            String::from_utf8_lossy(self.thread_name)
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -161,6 +178,28 @@ pub enum Verdict {
     Pending,
     Reported,
     Suppressed,
+    /// It occurred while a whole thread warmed up. Each periodic wait clears its count, and it is
+    /// judged only if that [stands](Violation::stands) at the end.
+    Held,
+}
+
+/// Where a thread shows a call that has a deadline, so that `rtsan-run` sees if it never ends.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// As in a [`Violation`].
+    pub process: EntryId,
+    pub pid: u32,
+}
+
+impl Progress {
+    pub const THREAD: usize = 0;
+    /// The id of a [`Context`].
+    pub const CONTEXT: usize = 1;
+    /// Which call of that it is, from 1. Zero if there is none.
+    pub const CALL: usize = 2;
+    /// When it overruns, by `CLOCK_MONOTONIC`. Zero while its time does not run.
+    pub const DUE_NS: usize = 3;
+    pub const COUNTERS: usize = 4;
 }
 
 /// Something that the user must know about the checking itself.

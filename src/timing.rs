@@ -10,10 +10,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kind::Kind;
+use crate::options::{Deadline, Options};
+
 /// How many counters follow [`Context::COUNTERS`](crate::record::Context::COUNTERS) with timing on.
 pub const COUNTERS: usize = SHARE.end;
 /// A share of this much is the whole budget.
 pub const WHOLE_BUDGET: u64 = 10_000;
+/// Why a run fails whose deadline is a share, if no call had a budget.
+pub const NO_BUDGET: &str = "the deadline checked nothing: it is a share of the time budget, and \
+    no context had one. Give it as a time, such as 500us";
 
 const PAGE_FAULTS: usize = 0;
 const VOLUNTARY_SWITCHES: usize = 1;
@@ -40,6 +46,21 @@ fn middle_of(bucket: usize) -> u64 {
     let shift = (bucket >> OCTAVE_BITS).saturating_sub(1);
     let lowest = ((bucket - (shift << OCTAVE_BITS)) as u64) << shift;
     lowest + (1 << shift >> 1)
+}
+
+impl Options {
+    /// How long a call with this budget may take, if there is a limit.
+    pub fn limit_ns(&self, budget_ns: Option<u64>) -> Option<u64> {
+        match self.deadline.filter(|_| self.policy.fails(Kind::Deadline, true))? {
+            Deadline::Time(time) => time.as_nanos().try_into().ok(),
+            Deadline::Share(share) => Some((budget_ns? as f64 * share) as u64),
+        }
+    }
+
+    /// Whether only the calls that have a budget have a limit.
+    pub fn needs_budgets(&self) -> bool {
+        self.limit_ns(None).is_none() && self.limit_ns(Some(1)).is_some()
+    }
 }
 
 /// One call of a context.

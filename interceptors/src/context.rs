@@ -162,9 +162,23 @@ impl Context {
 
     /// `scope`, as the next call of this context.
     #[inline(always)]
-    pub fn counted(&'static self, thread: &Thread, mut scope: Scope) -> Scope {
+    fn counted(&'static self, thread: &Thread, scope: Scope) -> Scope {
+        self.counted_by(thread, scope, |call| call)
+    }
+
+    /// The same, where `place` tells from the call's number how far into the warm-up it is.
+    #[inline(always)]
+    pub fn counted_by(
+        &'static self,
+        thread: &Thread,
+        mut scope: Scope,
+        place: impl FnOnce(u64) -> u64,
+    ) -> Scope {
         scope.call = self.count_call(thread.id.get().into());
-        scope.context = (scope.call > self.warmup).then_some(self);
+        scope.context = (place(scope.call) > self.warmup).then_some(self);
+        if scope.context.is_none() {
+            self.counters[record::Context::WARMUP_CALLS].fetch_add(1, Relaxed);
+        }
         scope
     }
 

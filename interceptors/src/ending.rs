@@ -10,10 +10,11 @@ use rtsan_core::record::{Event, Record, Verdict, Violation};
 use rtsan_core::{report, status};
 
 use crate::private::privately;
+use crate::realtime::threads;
 use crate::runtime::{self, Runtime};
 use crate::sync::Lock;
 use crate::violation::{self, Cause};
-use crate::{process, reporter, trap};
+use crate::{process, reporter, timing, trap};
 
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
 
@@ -22,6 +23,15 @@ static FAILED: AtomicBool = AtomicBool::new(false);
 
 pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
     DEATH_CALLBACK.store(callback.map_or(0, |callback| callback as usize), Relaxed);
+}
+
+/// Fails the process for a violation that was reported, at once if it `halts`.
+#[inline]
+pub fn after_report(runtime: &Runtime, halts: bool) {
+    process::note_violation();
+    if halts {
+        halt(runtime);
+    }
 }
 
 /// Ends the process after a report.
@@ -79,6 +89,8 @@ static AT_UNLOAD: extern "C" fn() = {
     }
     extern "C" fn register() {
         runtime::get().inspect(|runtime| runtime.tell_unmatched());
+        runtime::get().inspect(|runtime| threads::warm_up::report_unfinished(runtime));
+        runtime::get().inspect(|runtime| timing::fail_if_no_budget(runtime));
         let_reports_come_first();
         if runtime::get().is_some_and(|runtime| {
             runtime.options.print_stats_on_exit
@@ -121,7 +133,7 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
 }
 
 fn print_statistics(runtime: &Runtime) {
-    crate::timing::print_summary(runtime);
+    timing::print_summary(runtime);
     if !runtime.options.print_stats_on_exit || runtime.reader().is_some() {
         return;
     }

@@ -78,7 +78,7 @@ pub fn settle(
     let is_due = !captured && (is_first || !runtime.options.suppress_equal_stacks);
     let verdict = known.verdict();
     let is_ours_to_do = match (verdict, runtime.reader()) {
-        (Verdict::Suppressed, _) => false,
+        (Verdict::Suppressed | Verdict::Held, _) => false,
         // The program gets its summary however quickly `rtsan-run` gave the verdict.
         (_, Some(_)) if is_due && runtime.summary_hook.is_some() => true,
         (Verdict::Pending, Some(_)) => wait,

@@ -35,6 +35,8 @@ pub struct Known {
     latest_calls: [AtomicU64; 4],
     /// The one that this process found before.
     earlier: AtomicPtr<Known>,
+    /// While it is [held](Verdict::Held), the one that its thread held before.
+    pub held_before: AtomicPtr<Known>,
 }
 
 impl Known {
@@ -50,12 +52,25 @@ static BY_ADDRESSES: ByAddress<Known> = ByAddress::new();
 static STACKS: Index<Known> = Index::new();
 static NEWEST: AtomicPtr<Known> = AtomicPtr::new(std::ptr::null_mut());
 
+/// The list that starts at `first` and goes on by the link that `next` picks.
+pub fn listed(
+    first: &AtomicPtr<Known>,
+    next: fn(&Known) -> &AtomicPtr<Known>,
+) -> impl Iterator<Item = &'static Known> + use<> {
+    // SAFETY: a list holds only entries that the arena keeps for good.
+    let follow = |link: &AtomicPtr<Known>| unsafe { link.load(Acquire).as_ref() };
+    std::iter::successors(follow(first), move |known| follow(next(known)))
+}
+
+/// Every stack that this process knows, the newest first.
+pub fn all() -> impl Iterator<Item = &'static Known> {
+    listed(&NEWEST, |known| &known.earlier)
+}
+
 /// Whether `rtsan-run`, which works in order, has yet to print one of our reports.
 pub fn any_is_unprinted() -> bool {
-    // SAFETY: the list holds only entries that the arena keeps for good.
-    let follow = |link: &AtomicPtr<Known>| unsafe { link.load(Acquire).as_ref() };
-    let all = std::iter::successors(follow(&NEWEST), |known| follow(&known.earlier));
-    all.map(Known::verdict).find(|&it| it != Verdict::Suppressed) == Some(Verdict::Pending)
+    let is_printable = |verdict: &Verdict| matches!(verdict, Verdict::Pending | Verdict::Reported);
+    all().map(Known::verdict).find(is_printable) == Some(Verdict::Pending)
 }
 
 /// The one policy: whether `cause` is a violation here. Returns whether the thread was being
@@ -64,7 +79,7 @@ pub fn any_is_unprinted() -> bool {
 pub fn check(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
     thread.scopes.prune(thread, start, false);
     let (Some(scope), Some(runtime)) = (thread.scopes.checked(), runtime::get()) else {
-        return false;
+        return threads::are_checked() && threads::warm_up::hold(thread, cause, start);
     };
     if threads::is_not_its_own(thread, &scope, start) {
         return false;
@@ -81,20 +96,51 @@ pub fn check(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
 pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Scope>) {
     let Some(runtime) = runtime::get() else { return };
     let captured = !thread.capture.get().is_null();
+    if runtime.channel().time_is_up() && !captured {
+        return;
+    }
+    let Some((known, is_first)) = count(runtime, thread, cause, start, scope, None) else {
+        return ending::drop_violation(runtime, cause);
+    };
+    runtime.channel().ring();
+
+    let halts = runtime.halts && cause.event != Event::Unbalanced;
+    if reporter::settle(runtime, known, captured || halts, captured, is_first) != Verdict::Reported
+    {
+        return;
+    }
+    if captured {
+        return capture::add(thread, known, cause);
+    }
+    ending::after_report(runtime, halts);
+}
+
+/// Counts one more occurrence of a stack, and tells whether it is the only one. With a `holder`, the
+/// stack is [held](Verdict::Held), and shared with no other holder. None if there is no room.
+#[inline]
+pub fn count(
+    runtime: &'static Runtime,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    start: Start,
+    scope: Option<Scope>,
+    holder: Option<u64>,
+) -> Option<(&'static Known, bool)> {
+    let captured = !thread.capture.get().is_null();
     let context = scope.and_then(|scope| scope.context).map_or(0, |context| context.identity);
     let tags = u64::from(captured) | (cause.event as u64) << 8 | (cause.kind as u64) << 16;
-    let seed = mix_bytes(mix(context, tags), cause.function);
+    let seed = mix_bytes(mix(context ^ holder.unwrap_or(0), tags), cause.function);
+    let verdict = if holder.is_some() { Verdict::Held } else { Verdict::Pending };
 
     let (hash, _) = unwind::fold(thread, start, (seed, 0), |(hash, depth), step| {
         (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
         if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
     });
     let add = || {
-        Some(BY_ADDRESSES.insert(hash, find_or_append(runtime, thread, cause, start, scope, seed)?))
+        let known = find_or_append(runtime, thread, cause, start, scope, seed, verdict)?;
+        Some(BY_ADDRESSES.insert(hash, known))
     };
-    let Some(known) = BY_ADDRESSES.get(hash).or_else(|| privately(add)) else {
-        return ending::drop_violation(runtime, cause);
-    };
+    let known = BY_ADDRESSES.get(hash).or_else(|| privately(add))?;
 
     let is_first = known.counters[Violation::COUNT].fetch_add(1, Relaxed) == 0;
     let call = scope.map_or(0, |scope| scope.call);
@@ -107,20 +153,7 @@ pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Sc
         known.counters[Violation::LAST_CALL].fetch_max(call, Relaxed);
         known.counters[Violation::CALLS].fetch_add(1, Relaxed);
     }
-    runtime.channel().ring();
-
-    let halts = runtime.halts && cause.event != Event::Unbalanced;
-    if reporter::settle(runtime, known, captured || halts, captured, is_first) != Verdict::Reported
-    {
-        return;
-    }
-    if captured {
-        return capture::add(thread, known, cause);
-    }
-    process::note_violation();
-    if halts {
-        ending::halt(runtime);
-    }
+    Some((known, is_first))
 }
 
 #[cold]
@@ -131,6 +164,7 @@ fn find_or_append(
     start: Start,
     scope: Option<Scope>,
     seed: u64,
+    verdict: Verdict,
 ) -> Option<&'static Known> {
     let mut frames = [Location::default(); MAX_FRAMES];
     let (frames, hash) = locate_stack(thread, cause.interceptor, start, &mut frames);
@@ -152,13 +186,15 @@ fn find_or_append(
         captured: !thread.capture.get().is_null(),
         frames: Cow::Borrowed(frames),
     };
-    let entry = runtime
-        .append(&Record::Violation(violation), std::iter::repeat_n(0, Violation::COUNTERS))?;
+    let mut counters = [0; Violation::COUNTERS];
+    counters[Violation::VERDICT] = verdict as u64;
+    let entry = runtime.append(&Record::Violation(violation), counters.into_iter())?;
     let known = arena::keep(Known {
         id: entry.id,
         counters: entry.counters.first_chunk()?,
         latest_calls: Default::default(),
         earlier: AtomicPtr::default(),
+        held_before: AtomicPtr::default(),
     })?;
     known.earlier.store(NEWEST.swap(std::ptr::from_ref(known).cast_mut(), AcqRel), Release);
     Some(STACKS.insert(hash, known))

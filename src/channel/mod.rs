@@ -49,6 +49,7 @@ mod word {
     pub const FORMAT: usize = 0;
     pub const CURSOR: usize = 1;
     pub const DROPPED: usize = 2;
+    pub const TIME_UP: usize = 3;
     pub const BELL: usize = 8;
     pub const CLOSED: usize = 9;
     pub const PRESENCE: usize = 10;

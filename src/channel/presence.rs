@@ -10,6 +10,8 @@ use super::{Channel, word};
 /// The bits of a robust mutex's first word that hold its owner. The kernel clears them when that
 /// thread dies, however it dies.
 const OWNER: u64 = 0x3fff_ffff;
+/// It stops all checking, so a stray write must not pass for it.
+const TIME_UP: u64 = u64::from_le_bytes(*b"time up!");
 
 impl Channel {
     /// Says that the reader is there for as long as this thread lives.
@@ -35,6 +37,16 @@ impl Channel {
     /// gone reports by itself, so a finding may come out twice but is never lost.
     pub fn close(&self) {
         self.control(word::CLOSED).store(1, SeqCst);
+    }
+
+    /// Says that `--duration` is over. What the program does from now on, it does at our request.
+    pub fn call_time(&self) {
+        self.control(word::TIME_UP).store(TIME_UP, SeqCst);
+    }
+
+    #[inline]
+    pub fn time_is_up(&self) -> bool {
+        self.control(word::TIME_UP).load(SeqCst) == TIME_UP
     }
 
     #[inline]

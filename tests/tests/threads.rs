@@ -1,5 +1,5 @@
 //! `--realtime-thread` and `--realtime-threads`. The tests of scheduling need the right to use
-//! `SCHED_FIFO`.
+//! `SCHED_FIFO`, and that of devices the right to make their nodes.
 
 use std::path::PathBuf;
 
@@ -7,6 +7,8 @@ use rtsan_tests::{Outcome, Run, Runtime, Scratch, fixture, rtsan_run};
 use rustix::process::Signal;
 
 const NAMED: &str = "--realtime-thread ^control$";
+const WARMED: &str = "--realtime-thread ^control$ --warmup 1";
+const UNFINISHED: &str = "the thread control made too few periodic waits";
 const SCHEDULED: &str = "--realtime-threads";
 /// The set-up, and one after each of four waits.
 const FIVE_CYCLES: &str = r"\(thread, .*\): 5 calls";
@@ -15,9 +17,13 @@ struct Loops(PathBuf, Scratch);
 
 impl Loops {
     fn new() -> Self {
+        Self::of("loops")
+    }
+
+    fn of(name: &str) -> Self {
         let scratch = Scratch::new();
-        let compile = scratch.compile(fixture("threads/loops.c")).runtime(Runtime::None);
-        Self(compile.link(["-pthread", "-lasound"]).executable("loops"), scratch)
+        let compile = scratch.compile(fixture(&format!("threads/{name}.c"))).runtime(Runtime::None);
+        Self(compile.link(["-pthread", "-lasound"]).executable(name), scratch)
     }
 
     fn run(&self, flags: &str, arguments: &str) -> Outcome {
@@ -103,6 +109,70 @@ fn other_waits_are_violations() {
 }
 
 #[test]
+fn a_loop_without_a_periodic_wait_is_not_all_warm_up() {
+    let paces = Loops::of("paces");
+    paces
+        .run(WARMED, "sleeps rand")
+        .assert_status(43)
+        .assert_reported(["rand", "usleep"])
+        .assert_stderr_has(UNFINISHED);
+    paces.run(WARMED, "condition").assert_reported(["pthread_cond_timedwait"]);
+    paces.run(WARMED, "spins rand").assert_reported(["rand"]);
+    paces.run(WARMED, "abandoned").assert_reported(["usleep"]);
+    paces.run(&format!("{NAMED} --warmup 3"), "polls-once").assert_reported(["usleep"]);
+    paces.run(&format!("{WARMED} --duration 2s"), "endless").assert_reported(["usleep"]);
+    for pace in ["sleeps", "abandoned"] {
+        let alone = Run::preloaded(&paces.0).options("realtime_thread=control warmup=1");
+        alone.arg(pace).finish().assert_status(43).assert_reported(["usleep"]);
+    }
+}
+
+#[test]
+fn a_set_up_may_sleep_as_often_as_it_likes() {
+    let paces = Loops::of("paces");
+    paces.run(WARMED, "retries").assert_clean().assert_stderr_lacks(UNFINISHED);
+    let alone = Run::preloaded(&paces.0).options("realtime_thread=control warmup=1");
+    alone.arg("retries").finish().assert_clean().assert_stderr_lacks(UNFINISHED);
+}
+
+#[test]
+fn each_thread_of_one_name_has_its_own_warm_up() {
+    let paces = Loops::of("paces");
+    paces.run(WARMED, "periodic").assert_clean().assert_stderr_has("18 calls (2 unchecked");
+    paces.run(WARMED, "periodic rand").assert_reported(["rand"]).assert_stderr_has("rand, 7 times");
+}
+
+#[test]
+fn a_poll_that_cannot_wait_ends_no_cycle_unless_it_is_the_usual_wait() {
+    let paces = Loops::of("paces");
+    paces
+        .run(WARMED, "peeks")
+        .assert_reported(["poll", "ppoll", "select", "pselect", "epoll_wait", "epoll_pwait2"])
+        .assert_stderr_has("): 18 calls");
+    paces.run(WARMED, "late").assert_clean().assert_stderr_has("): 18 calls");
+}
+
+#[test]
+fn closing_down_at_the_end_of_the_duration_is_not_checked() {
+    let (paces, flags) = (Loops::of("paces"), format!("{WARMED} --duration 2s"));
+    paces.run(&flags, "until-told").assert_clean().assert_stdout("told\n");
+    paces.run(&flags, "until-told rand").assert_status(43).assert_reported(["rand"]);
+}
+
+#[test]
+fn only_a_device_that_plays_or_records_is_the_sound_device() {
+    let devices = Loops::of("devices");
+    // An ALSA PCM, and OSS's dsp1.
+    for device in ["116 2 A", "14 19 P"] {
+        devices.run(NAMED, device).assert_clean();
+    }
+    // ALSA's control, sequencer, timer and raw MIDI, and OSS's mixer and MIDI.
+    for device in ["116 0 U", "116 1 S", "116 33 T", "116 8 W", "14 0 M", "14 2 m"] {
+        devices.run(NAMED, device).assert_reported(["ioctl"]);
+    }
+}
+
+#[test]
 fn the_period_is_the_budget() {
     let loops = Loops::new();
     for (wait, budget) in
@@ -136,7 +206,10 @@ fn the_library_alone_checks_threads() {
 fn what_a_standard_library_does_round_a_threads_function_is_allowed() {
     let scratch = Scratch::new();
     let cpp = scratch.compile(fixture("threads/standard.cpp")).runtime(Runtime::None);
-    Run::wrapped(NAMED.split(' '), cpp.executable("cpp")).finish().assert_clean();
+    Run::wrapped(NAMED.split(' '), cpp.executable("cpp"))
+        .finish()
+        .assert_clean()
+        .assert_stderr_matches(r"control \(thread, \S*cpp\): 1 call");
 
     let rust = scratch.join("rust");
     let rustc = Run::tool("rustc").args(["-O", "-o"]).arg(&rust);

@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 
 use rtsan_tests::{Outcome, Run, Runtime, Scratch, fixture};
+use rustix::process::Signal;
 
 const OVERRUN: &str = "ERROR: RealtimeSanitizer: deadline-overrun";
 const FAULT: &str = "ERROR: RealtimeSanitizer: page-fault";
@@ -81,6 +82,40 @@ fn a_call_that_was_jumped_out_of_has_no_duration() {
 }
 
 #[test]
+fn a_call_that_never_ends_overruns() {
+    let scratch = Scratch::new();
+    let program = contexts(&scratch);
+    let run = |flags: &str, case| Run::wrapped(flags.split(' '), &program).arg(case);
+    let mut interrupted = run("--deadline 10ms", "hangs").spawn();
+    interrupted.wait_for_output("long overdue");
+    interrupted.signal_group(Signal::INT);
+    for outcome in [
+        interrupted.finish(),
+        run("--deadline 10ms --duration 1s", "hangs").finish(),
+        run("--deadline 10ms --duration 1s", "hangs-until-told").finish(),
+    ] {
+        outcome
+            .assert_stderr_has("1 violation at 1 call site")
+            .assert_stderr_has(OVERRUN)
+            .assert_stderr_matches(r"#0 \S+ in outer ");
+    }
+}
+
+#[test]
+fn an_open_call_passes_if_it_is_in_time_or_was_left() {
+    wrapped("--deadline 1000s --duration 1s", "hangs").assert_status(0);
+    wrapped("--deadline 10ms --duration 1s", "jump-and-idle").assert_status(0);
+    wrapped("--deadline 1s --duration 2s", "exits-and-lingers").assert_status(0);
+}
+
+#[test]
+fn a_long_call_that_ends_is_reported_once() {
+    wrapped("--deadline 10ms", "slow-first")
+        .assert_status(43)
+        .assert_stderr_lacks("had not ended when the run did");
+}
+
+#[test]
 fn a_share_is_of_the_blocks_length() {
     let scratch = Scratch::new();
     let compile = scratch.compile(fixture("timing/host.c")).runtime(Runtime::None);
@@ -97,7 +132,10 @@ fn a_share_is_of_the_blocks_length() {
 #[test]
 fn a_share_of_an_unknown_budget_does_not_pass_silently() {
     for outcome in [wrapped("--deadline 80%", "slow"), alone("deadline=80%", "slow")] {
-        outcome.assert_stderr_has("the deadline is not checked for annotated contexts");
+        outcome
+            .assert_status(125)
+            .assert_stderr_has("the deadline is not checked for annotated contexts")
+            .assert_stderr_has("the deadline checked nothing");
     }
 }
 
@@ -132,6 +170,15 @@ fn a_denied_fault_has_its_stack() {
         assert_faulting_stack(outcome.assert_status(43).assert_stderr_has(FAULT));
     }
     assert_faulting_stack(&wrapped("--deny page-fault", "fork"));
+}
+
+#[test]
+fn a_fault_in_a_named_functions_first_instruction_has_its_stack() {
+    wrapped("--deny page-fault --realtime ^store$", "store")
+        .assert_status(43)
+        .assert_stderr_matches(
+            r"#0 \S+ in store .*\n +#1 \S+ in main |the kernel refused perf events",
+        );
 }
 
 #[test]

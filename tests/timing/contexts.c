@@ -61,6 +61,22 @@ CONTEXT void outer(void (*work)(void)) {
 }
 
 CONTEXT void unmarked(void) { spin(20); }
+
+// The store is among the instructions that a patch moves.
+CONTEXT void store(volatile char *place) { *place = 1; }
+
+static volatile int is_told;
+static void on_request_to_end(int signal) { is_told = signal; }
+static void hang(void) { while (!is_told) {} }
+static void exit_at_once(void) { _exit(0); }
+
+static void *tell_when_overdue(void *unused) {
+    sleep(2);
+    puts("long overdue");
+    fflush(stdout);
+    return unused;
+}
+
 static void nest_slow(void) { slow(20); }
 static void jump_out(void) { longjmp(out, 1); }
 
@@ -154,6 +170,12 @@ int main(int count, char **arguments) {
     if (IS("signals")) with_own_signals();
     if (IS("jump") && !setjmp(out)) outer(jump_out);
     if (IS("jump")) spin(20), violate();
+    if (IS("store")) store(memory);
+    if (IS("hangs")) pthread_create(&(pthread_t){0}, NULL, tell_when_overdue, NULL), outer(hang);
+    if (IS("hangs-until-told")) signal(SIGTERM, on_request_to_end), outer(hang);
+    if (IS("jump-and-idle") && !setjmp(out)) outer(jump_out);
+    if (IS("jump-and-idle")) hang();
+    if (IS("exits-and-lingers")) fork() ? (void)pause() : outer(exit_at_once);
     if (IS("violation")) {
         pthread_t thread;
         pthread_create(&thread, NULL, violate_on_new_stack, NULL);

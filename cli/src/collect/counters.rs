@@ -45,7 +45,7 @@ impl Counters {
         self.read(&context[Context::OWNER_CALLS], 0) + self.read(&context[Context::OTHER_CALLS], 0)
     }
 
-    pub fn activity(&self, context: &[AtomicU64], warmup: u64) -> Activity {
+    pub fn activity(&self, context: &[AtomicU64]) -> Activity {
         let calls = self.calls(context);
         let timing = Timing::read(&context[Context::COUNTERS..]).filter(|timing| {
             let Timing { page_faults, voluntary_switches, involuntary_switches, .. } = *timing;
@@ -56,6 +56,7 @@ impl Counters {
                 .all(|value| self.believe(value, 0) == value)
         });
         let wakes = self.read(&context[Context::WAKES], 0);
-        Activity { calls, warmup_calls: warmup.min(calls), wakes, timing }
+        let warmup_calls = self.read(&context[Context::WARMUP_CALLS], 0).min(calls);
+        Activity { calls, warmup_calls, wakes, timing }
     }
 }

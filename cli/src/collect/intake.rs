@@ -1,21 +1,27 @@
 //! Takes each record as it comes, and adds it all up at the end.
 
+mod unfinished;
+
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::{IndexMap, IndexSet};
 use rtsan_core::channel::{Body, Channel, Damage, Entry, EntryId, Full};
 use rtsan_core::finding;
-use rtsan_core::record::{Context, Notice, Record, Topic, Violation};
+use rtsan_core::kind::Kind;
+use rtsan_core::record::{Context, Location, Notice, Progress, Record, Topic, Verdict, Violation};
 use rtsan_core::report::Log;
 use rtsan_core::resolve::Resolver;
+use rtsan_core::timing::NO_BUDGET;
 
 use super::clock::Clock;
 use super::counters::Counters;
+use super::hangs::Hangs;
 use super::processes::Processes;
 use super::violations::Violations;
 use crate::output::Console;
 use crate::output::words::counted;
-use crate::run::{Run, total};
+use crate::run::{Activity, Run, total};
 
 #[derive(Default)]
 pub struct Collected {
@@ -30,6 +36,7 @@ pub struct Intake {
     pub clock: Clock,
     pub console: Console,
     pub violations: Violations,
+    pub hangs: Hangs,
     pub run: Run,
     processes: Processes,
     resolver: Resolver,
@@ -37,13 +44,19 @@ pub struct Intake {
     contexts: IndexMap<EntryId, LiveContext>,
     /// The `--realtime` patterns and thread names that matched something.
     matched: IndexSet<String>,
+    /// The violations of threads that were warming up.
+    held: Vec<EntryId>,
+    /// Calls from now on are not checked, so they are not counted either.
+    is_time_up: bool,
     undecodable: bool,
 }
 
 struct LiveContext {
     context: finding::Context,
     counters: &'static [AtomicU64],
-    warmup: u64,
+    code: Location,
+    /// As it was when the checking ended.
+    activity: Option<Activity>,
 }
 
 impl Intake {
@@ -64,6 +77,9 @@ impl Intake {
             counters: Counters::new(clock),
             contexts: IndexMap::new(),
             matched: IndexSet::new(),
+            hangs: Hangs::default(),
+            held: Vec::new(),
+            is_time_up: false,
             undecodable: false,
         };
         intake.console.print(Log::Stderr, intake.processes.take_messages());
@@ -80,10 +96,14 @@ impl Intake {
             }
             (Ok(Record::Context(context)), _) if counters.len() >= Context::COUNTERS => {
                 // Now, since a test's executable may be gone by the end.
-                let context = self.resolver.context(self.channel, &context);
-                let warmup = self.processes.latest().options.warmup;
-                self.contexts.insert(id, LiveContext { context, counters, warmup });
+                let (code, context) = (context.code, self.resolver.context(self.channel, &context));
+                let activity = self.is_time_up.then(Activity::default);
+                self.contexts.insert(id, LiveContext { context, counters, code, activity });
             }
+            (Ok(Record::Progress(progress)), _) if counters.len() >= Progress::COUNTERS => {
+                self.hangs.follow(progress, counters);
+            }
+            (Ok(Record::Violation(_)), Some(counters)) if is_held(counters) => self.held.push(id),
             (Ok(Record::Violation(violation)), Some(counters)) => self.judge(&violation, counters),
             (Ok(Record::Notice(Notice { topic, text, .. })), _) => {
                 let list = match topic {
@@ -126,19 +146,38 @@ impl Intake {
         total(self.contexts.values().map(|live| self.counters.calls(live.counters)))
     }
 
+    /// Notes how things stand at the end of `--duration`.
+    pub fn call_time(&mut self) {
+        self.hangs.last_look();
+        self.stop_counting();
+        self.is_time_up = true;
+    }
+
+    fn stop_counting(&mut self) {
+        for live in self.contexts.values_mut() {
+            live.activity.get_or_insert_with(|| self.counters.activity(live.counters));
+        }
+    }
+
     pub fn finish(mut self, damage: Damage) -> Collected {
+        self.stop_counting();
+        self.judge_held();
+        self.judge_hangs();
         self.run.rules = std::mem::take(&mut self.processes.rules);
         self.violations.sample(&self.counters);
         self.violations.print_repeats(&mut self.console);
         self.violations.print_statistics(&self.processes, &self.counters, &mut self.console);
         let violation_status = self.violations.move_into(&mut self.run, &self.counters);
-        for LiveContext { context, counters, warmup } in self.contexts.values() {
-            let activity = self.counters.activity(counters, *warmup);
-            self.run.contexts.entry(context.clone()).or_default().merge(&activity);
+        for LiveContext { context, activity, .. } in self.contexts.values() {
+            let total = self.run.contexts.entry(context.clone()).or_default();
+            activity.iter().for_each(|activity| total.merge(activity));
         }
         // After a failure, such as a function that cannot be hooked, this would only mislead.
         if self.run.failures.is_empty() {
             self.run.failures.extend(self.processes.unmatched(&self.matched));
+        }
+        if self.lacks_budgets() {
+            self.run.failures.insert(NO_BUDGET.into());
         }
         self.tell_losses(damage);
         let duration_ms = self.clock.elapsed_ms();
@@ -147,6 +186,15 @@ impl Intake {
         // Unmapping every debug file takes longer than the exit that follows.
         std::mem::forget(self.resolver);
         Collected { run: self.run, console: self.console, duration_ms, violation_status }
+    }
+
+    /// Whether a deadline is a share of the budget, and no call that was measured had one.
+    fn lacks_budgets(&self) -> bool {
+        let timings = || self.run.contexts.values().filter_map(|it| it.timing.as_ref());
+        self.processes.all().any(|settings| settings.options.needs_budgets())
+            && timings().any(|timing| timing.duration_ns.count() > 0)
+            && timings().all(|timing| timing.budget_ns.is_none())
+            && !self.run.stacks.keys().any(|stack| stack.0.kind == Kind::Deadline)
     }
 
     fn tell_losses(&mut self, damage: Damage) {
@@ -173,4 +221,8 @@ impl Intake {
             };
         }
     }
+}
+
+fn is_held(counters: &[AtomicU64; Violation::COUNTERS]) -> bool {
+    counters[Violation::VERDICT].load(Relaxed) == Verdict::Held as u64
 }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod counters;
+mod hangs;
 mod intake;
 mod processes;
 mod status_line;
@@ -35,6 +36,8 @@ const NAP: Duration = Duration::from_millis(10);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// How long a process that outlives the command gets to finish the record that it is writing.
 const LAST_WORDS: u32 = 10;
+/// How many naps the end of `--duration` waits for a collector that is busy with a report.
+const NAPS_AT_TIME_UP: u32 = 100;
 /// Reading debug data and demangling recurse deeply.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -54,6 +57,8 @@ struct Shared {
     _file: OwnedFd,
     /// Not in the channel, where the program could set it.
     finishing: AtomicBool,
+    /// Set until the collector has noted how things stood when the time was up.
+    calling_time: AtomicBool,
 }
 
 impl Collector {
@@ -72,7 +77,8 @@ impl Collector {
         let (channel, file) = Channel::create().context("cannot create the shared memory")?;
         channel.append(&Record::Flags(flags), [].into_iter()).context("the flags are too long")?;
         let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
-        let shared = Shared { channel, _file: file, finishing: AtomicBool::new(false) };
+        let shared =
+            Shared { channel, _file: file, finishing: false.into(), calling_time: false.into() };
         let shared = &*Box::leak(Box::new(shared));
 
         let (quiet, clock) = (outputs.quiet, clock::Clock::start());
@@ -92,6 +98,16 @@ impl Collector {
     /// The value of `RTSAN_CHANNEL`.
     pub fn channel_path(&self) -> &Path {
         &self.path
+    }
+
+    /// Ends the checking, before we ask the program to close down.
+    pub fn call_time(&self) {
+        let Shared { channel, calling_time, .. } = self.shared;
+        channel.call_time();
+        calling_time.store(true, SeqCst);
+        channel.wake_reader();
+        let naps = (0..NAPS_AT_TIME_UP).take_while(|_| calling_time.load(SeqCst));
+        naps.for_each(|_| thread::sleep(NAP));
     }
 
     /// Reads what is left, writes the files, prints the summary, and returns the exit status.
@@ -125,7 +141,9 @@ fn collect(shared: &'static Shared, mut intake: Intake, mut status_line: StatusL
     let mut active = false;
     while !shared.finishing.load(SeqCst) {
         let was_active = active;
-        active = if active { channel.nap(NAP) } else { channel.sleep(LONGEST_SLEEP) };
+        let longest = intake.hangs.pace().unwrap_or(LONGEST_SLEEP);
+        active = if active { channel.nap(NAP) } else { channel.sleep(longest) };
+        let is_time_up = shared.calling_time.load(SeqCst);
         if !was_active {
             intake.violations.skip_to_now();
         }
@@ -133,6 +151,11 @@ fn collect(shared: &'static Shared, mut intake: Intake, mut status_line: StatusL
         if active || was_active {
             intake.sample(!active);
         }
+        if is_time_up {
+            intake.call_time();
+            shared.calling_time.store(false, SeqCst);
+        }
+        intake.hangs.look();
         status_line.tick(&mut intake);
     }
     drop(closing);

@@ -125,11 +125,6 @@ impl Processes {
         self.by_entry.get(&id).unwrap_or(&self.own)
     }
 
-    /// The best guess for a record that does not name its process.
-    pub fn latest(&self) -> &Settings {
-        self.by_entry.last().map_or(&self.own, |(_, settings)| settings)
-    }
-
     pub fn all(&self) -> impl Iterator<Item = &Settings> {
         self.by_entry.values()
     }

@@ -12,6 +12,8 @@ pub struct Member {
     pub pid: Pid,
     pub name: String,
     pub stopped: bool,
+    /// It runs no more code of its own.
+    pub exiting: bool,
     parent: i32,
 }
 
@@ -23,7 +25,9 @@ impl Member {
         let (name, fields) = status.split_once('(')?.1.rsplit_once(')')?;
         let mut fields = fields.split_ascii_whitespace();
         let stopped = fields.next()? == "T";
-        Some(Self { pid, name: name.into(), stopped, parent: fields.next()?.parse().ok()? })
+        let parent = fields.next()?.parse().ok()?;
+        let exiting = fields.nth(4)?.parse::<u32>().ok()? & libc::PF_EXITING.cast_unsigned() != 0;
+        Some(Self { pid, name: name.into(), stopped, exiting, parent })
     }
 }
 

@@ -21,7 +21,8 @@ use rtsan_core::record::{Notice, Record, Topic};
 use rtsan_core::{executable, options, status};
 use rustix::process::Pid;
 
-use self::family::{Family, Member};
+use self::family::Family;
+pub use self::family::Member;
 pub use self::inherited::Inherited;
 use self::sentry::Sentry;
 use self::store::store;
@@ -65,8 +66,8 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
         inherited.release_streams();
     }
 
-    let (ending, survivors) =
-        Supervisor::new(program, family, sentry).supervise(arguments.duration);
+    let (ending, survivors) = Supervisor::new(program, family, sentry)
+        .supervise(arguments.duration, || collector.call_time());
     if !survivors.is_empty() {
         note_survivors(&survivors, collector.channel_path());
     }

@@ -55,8 +55,13 @@ impl Supervisor {
         Self { program, family, sentry: Some(sentry), status: None, received: Set::default() }
     }
 
-    /// How the program ended, and the processes that it left running.
-    pub fn supervise(mut self, duration: Option<Duration>) -> (Ending, Vec<Member>) {
+    /// How the program ended, and the processes that it left running. `call_time` runs before the
+    /// end of the `duration` ends them.
+    pub fn supervise(
+        mut self,
+        duration: Option<Duration>,
+        call_time: impl FnOnce(),
+    ) -> (Ending, Vec<Member>) {
         let deadline = duration.and_then(|duration| Instant::now().checked_add(duration));
         self.wait(deadline, |it| it.status.is_some() || HALTED.get().is_some());
         if let Some(sentry) = self.sentry.take() {
@@ -72,6 +77,9 @@ impl Supervisor {
         }
 
         let ended_by_itself = self.status.is_some();
+        if deadline.is_some() && !over(&self) {
+            call_time();
+        }
         if deadline.is_some() || HALTED.get().is_some() {
             self.end_family();
         }

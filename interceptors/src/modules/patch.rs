@@ -1,10 +1,13 @@
 //! Intercepts functions that are called directly, by putting a jump at their start.
 
+use rtsan_core::hash::mix;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
 
 use super::Module;
 use crate::arch::{self, WideRegisters};
+use crate::arena;
 use crate::call::Site;
+use crate::index::Index;
 
 /// Room for the code of one [`Plan`].
 const HOME_BYTES: usize = 256;
@@ -17,6 +20,15 @@ pub struct Plan {
     pub code: Vec<u8>,
     /// The address in that code which behaves as the function did.
     pub original: usize,
+    /// The address of each instruction that was moved there, and the one that it had.
+    pub moved: Vec<(usize, usize)>,
+}
+
+static ORIGINS: Index<usize> = Index::new();
+
+/// Where the instruction at `address` was, if we moved it.
+pub fn origin(address: usize) -> Option<usize> {
+    ORIGINS.get(mix(0, address as u64)).copied()
 }
 
 pub struct Patch {
@@ -76,7 +88,7 @@ fn move_in(module: &Module, patch: &Patch, home: usize) -> Result<Vec<u8>, &'sta
     if !module.image.is_code(patch.site.target) || patch.size == 0 {
         return Err("its symbol does not say where its code is");
     }
-    let Plan { entry, mut code, original } =
+    let Plan { entry, mut code, original, moved } =
         arch::patch::plan(module.image.bytes_from(patch.site.target), patch.size, home)?;
     let stub =
         Site { target: original, ..patch.site }.into_stub().filter(|_| code.len() <= HOME_BYTES);
@@ -84,6 +96,9 @@ fn move_in(module: &Module, patch: &Patch, home: usize) -> Result<Vec<u8>, &'sta
         .copy_from_slice(&stub.ok_or("there is no room for its stub")?.to_ne_bytes());
     // SAFETY: the home is writable, this function's alone, and large enough.
     unsafe { (home as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len()) };
+    for (address, origin) in moved {
+        arena::keep(origin).map(|origin| ORIGINS.insert(mix(0, address as u64), origin));
+    }
     Ok(entry)
 }
 

@@ -236,6 +236,7 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
     untrapped(|| {
         // The kernel's frame starts with one of the two, depending on the processor.
         let Some(start) = arch::interrupted(context.addr().min(info.addr()), read) else { return };
+        let start = start.unmoved();
         super::arrived(thread, start.frame.sp, true);
         if modules::find(start.frame.pc).is_some_and(modules::Module::is_runtime_library) {
             return thread.timing.refund(super::Usage { faults: 1, ..Default::default() });

@@ -57,6 +57,11 @@ impl Meter {
         self.latest.get()
     }
 
+    /// When it was last paused or resumed.
+    pub fn marked_ns(&self) -> u64 {
+        self.mark.get().ns
+    }
+
     /// Our code takes the thread. The clock is read first, as the counts take far longer.
     pub fn pause(&self, thread: &Thread) {
         let ns = now();

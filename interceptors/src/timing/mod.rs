@@ -7,6 +7,7 @@
 mod faults;
 mod meter;
 mod overhead;
+mod progress;
 mod summary;
 mod verdict;
 
@@ -20,7 +21,9 @@ use rtsan_core::options::Options;
 pub use self::faults::{stop_sampling, yield_to_program};
 use self::meter::{Meter, Usage};
 pub use self::meter::{nanoseconds, now};
+use self::progress::Shown;
 pub use self::summary::print_summary;
+pub use self::verdict::fail_if_no_budget;
 use crate::context::{Block, unchecked};
 use crate::scope::{Role, Scope};
 use crate::thread::{Thread, untrapped};
@@ -53,6 +56,7 @@ struct Stopwatch {
     budget_ns: u64,
     /// What [`ThreadState::unlocated_faults`] was for the context round this one.
     outer_faults: u64,
+    shown: Shown,
 }
 
 /// All zeros is the state of a new thread.
@@ -62,6 +66,8 @@ pub struct ThreadState {
     /// The process generation in which the thread was made ready.
     generation: Cell<u32>,
     meter: Meter,
+    /// What the meter reads now will be refunded.
+    is_unmeasured: Cell<bool>,
     /// The innermost context's page faults that no signal told us of.
     unlocated_faults: Cell<u64>,
     sampler: faults::Sampler,
@@ -90,6 +96,7 @@ impl ThreadState {
 pub fn pause(thread: &Thread) {
     let state = &thread.timing;
     state.meter.pause(thread);
+    progress::update(thread, false);
     if !state.sampler.is_on() {
         state.unlocated_faults.update(|faults| faults + state.meter.latest().faults);
     }
@@ -98,6 +105,7 @@ pub fn pause(thread: &Thread) {
 #[cold]
 pub fn resume(thread: &Thread) {
     thread.timing.meter.resume(thread);
+    progress::update(thread, true);
 }
 
 /// Refunds what it took to get from the program's code at `sp` into [`untrapped`], where this must
@@ -111,9 +119,13 @@ pub fn arrived(thread: &Thread, sp: usize, by_signal: bool) {
 
 /// Runs a call of the program's that counts for nothing.
 pub fn unmeasured<R>(thread: &Thread, call: impl FnOnce() -> R) -> R {
-    untrapped(|| ());
+    let state = &thread.timing;
+    untrapped(|| state.is_unmeasured.set(true));
     let result = call();
-    untrapped(|| thread.timing.refund(thread.timing.meter.latest()));
+    untrapped(|| {
+        state.refund(state.meter.latest());
+        state.is_unmeasured.set(false);
+    });
     result
 }
 
@@ -144,7 +156,9 @@ pub fn start(thread: &Thread, index: usize, block: impl FnOnce() -> Block) {
         faults::start_sampling(thread);
     }
     state.unlocated_faults.set(0);
-    stopwatch.set(Stopwatch { start: state.meter.used(), budget_ns, outer_faults });
+    state.is_unmeasured.set(false);
+    let shown = Shown::open(thread, free, &scope).unwrap_or_default();
+    stopwatch.set(Stopwatch { start: state.meter.used(), budget_ns, outer_faults, shown });
     scopes.replace(index, scope.with_stopwatch(free as u8 + 1));
 }
 
@@ -183,12 +197,14 @@ pub fn stop(thread: &Thread, scope: Scope, end: End) {
         let budget_ns = Some(stopwatch.budget_ns).filter(|&budget| budget > 0);
         verdict::Call { thread, scope, end, usage, budget_ns, unlocated_faults }.judge();
     }
+    stopwatch.shown.close();
 }
 
 /// Called when the thread exits.
 pub fn detach(thread: &Thread) {
     untrapped(|| {
         thread.timing.running.set(0);
+        thread.timing.stopwatches.iter().for_each(|stopwatch| stopwatch.get().shown.close());
         stop_sampling(thread);
         if thread.timing.generation.get() == process::generation() {
             thread.timing.sampler.close();

@@ -1,8 +1,10 @@
 //! What follows from a call that was measured: a sample, and perhaps violations.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use rtsan_core::hash::mix_bytes;
 use rtsan_core::kind::Kind;
-use rtsan_core::options::Deadline;
 use rtsan_core::record::{self, Event};
 use rtsan_core::timing::{self, Sample};
 
@@ -16,6 +18,9 @@ use crate::scope::{Role, Scope};
 use crate::thread::Thread;
 use crate::unwind::{Frame, Start};
 use crate::violation::{self, Cause};
+
+static MET_BUDGET: AtomicBool = AtomicBool::new(false);
+static MET_NO_BUDGET: AtomicBool = AtomicBool::new(false);
 
 pub struct Call<'a> {
     pub thread: &'a Thread,
@@ -38,26 +43,18 @@ impl Call<'_> {
             involuntary_switches,
         };
         timing::record(context.histograms, &sample);
-        let fails = |kind| runtime.options.policy.fails(kind, true);
-        if self.unlocated_faults > 0 && fails(Kind::PageFault) {
+        if self.unlocated_faults > 0 && runtime.options.policy.fails(Kind::PageFault, true) {
             faults::tell_why_unlocated(runtime);
             self.report(context, Event::PageFault, Kind::PageFault);
         }
-        if fails(Kind::Deadline) && self.limit_ns(runtime, context).is_some_and(|limit| ns > limit)
-        {
+        if runtime.options.limit_ns(self.budget_ns).is_some_and(|limit| ns > limit) {
             self.report(context, Event::Deadline, Kind::Deadline);
         }
-    }
-
-    fn limit_ns(&self, runtime: &Runtime, context: &Context) -> Option<u64> {
-        match (runtime.options.deadline?, self.budget_ns) {
-            (Deadline::Time(time), _) => time.as_nanos().try_into().ok(),
-            (Deadline::Share(share), Some(budget)) => Some((budget as f64 * share) as u64),
-            (Deadline::Share(_), None) => {
-                if !matches!(self.end, End::OutOfStep) {
-                    tell_no_budget(runtime, context);
-                }
-                None
+        if runtime.options.needs_budgets() {
+            let met = if self.budget_ns.is_some() { &MET_BUDGET } else { &MET_NO_BUDGET };
+            met.store(true, Relaxed);
+            if self.budget_ns.is_none() && !matches!(self.end, End::OutOfStep) {
+                tell_no_budget(runtime, context);
             }
         }
     }
@@ -73,6 +70,13 @@ impl Call<'_> {
         let cause =
             Cause { event, kind, function: <&str>::from(kind).as_bytes(), interceptor: None };
         violation::record(self.thread, &cause, start, Some(self.scope));
+    }
+}
+
+/// Called at exit. `rtsan-run` decides this for all its processes together.
+pub fn fail_if_no_budget(runtime: &Runtime) {
+    if runtime.reader().is_none() && MET_NO_BUDGET.load(Relaxed) && !MET_BUDGET.load(Relaxed) {
+        runtime.give_up(timing::NO_BUDGET);
     }
 }
 

@@ -53,6 +53,12 @@ impl Start {
     pub fn interrupted(frame: Frame, link: usize) -> Self {
         Self { frame, address: frame.pc, link, sp_is_low: false }
     }
+
+    /// An interrupted frame, as if its instruction had not been moved to make room for a patch.
+    pub fn unmoved(self) -> Self {
+        let pc = modules::patch::origin(self.frame.pc).unwrap_or(self.frame.pc);
+        Self::interrupted(Frame { pc, ..self.frame }, self.link)
+    }
 }
 
 #[derive(Clone, Copy)]

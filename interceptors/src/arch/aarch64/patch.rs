@@ -57,10 +57,11 @@ pub fn plan(code: &[u8], _size: usize, home: usize) -> Result<Plan, &'static str
         Class::Breakpoint => return Err("it starts with a breakpoint"),
         Class::SignsItsAddress => return Err(UNMOVABLE),
     };
+    let origins = (0..moved.len()).map(|place| (original + 4 * place, start)).collect();
     let instructions = [load(SCRATCH, home, to_stub), jump_to_register(SCRATCH)].into_iter();
     let code = [0, literal].into_iter().flat_map(usize::to_le_bytes);
     let code = code.chain(instructions.chain(moved).flat_map(u32::to_le_bytes)).collect();
-    Ok(Plan { entry: jump(start, to_stub)?.to_le_bytes().into(), code, original })
+    Ok(Plan { entry: jump(start, to_stub)?.to_le_bytes().into(), code, original, moved: origins })
 }
 
 const UNMOVABLE: &str = "its first instruction cannot be moved";

@@ -48,16 +48,22 @@ pub fn plan(code: &[u8], size: usize, home: usize) -> Result<Plan, &'static str>
         None => block.push(jump(resume).map_err(|_| UNMOVABLE)?),
     }
     let encode = |block: &[Instruction], address: usize| {
-        let options = BlockEncoderOptions::DONT_FIX_BRANCHES * u32::from(address == start);
+        let options = BlockEncoderOptions::DONT_FIX_BRANCHES * u32::from(address == start)
+            | BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS;
         BlockEncoder::encode(64, InstructionBlock::new(block, address as u64), options)
-            .map(|done| done.code_buffer)
     };
     let build = || {
         let to_stub =
             encode(&[Instruction::with1(Code::Jmp_rm64, at(stub_literal))?], jump_to_stub)?;
+        let body = encode(&block, original)?;
         let code =
-            [&[0; 8][..], &resume.to_le_bytes(), &to_stub, &encode(&block, original)?].concat();
-        Ok(Plan { entry: encode(&[jump(jump_to_stub as u64)?], start)?, code, original })
+            [&[0; 8][..], &resume.to_le_bytes(), &to_stub.code_buffer, &body.code_buffer].concat();
+        // An instruction that had to be rewritten has no offset.
+        let moved = (body.new_instruction_offsets.iter().zip(moved))
+            .filter(|&(&offset, _)| offset != u32::MAX)
+            .map(|(&offset, instruction)| (original + offset as usize, instruction.ip() as usize));
+        let entry = encode(&[jump(jump_to_stub as u64)?], start)?.code_buffer;
+        Ok(Plan { entry, code, original, moved: moved.collect() })
     };
     build().map_err(|_: iced_x86::IcedError| UNMOVABLE)
 }

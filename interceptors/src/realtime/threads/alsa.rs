@@ -32,13 +32,15 @@ pub fn entry_points() -> impl Iterator<Item = EntryPoint> {
     })
 }
 
-pub fn meaning(site: &Site, [device, _, frames, ..]: [usize; 6]) -> Option<Meaning> {
+pub fn meaning(site: &Site, [device, timeout, frames, ..]: [usize; 6]) -> Option<Meaning> {
     let function = site.target;
     Some(match site.name.strip_prefix("snd_pcm_")?.trim_start_matches("mmap_") {
         "writei" | "writen" | "readi" | "readn" => {
             Meaning::Transfer(Period::Audio { function, device, frames: Some(frames) })
         }
-        "wait" => Meaning::Poll(Period::Audio { function, device, frames: None }),
+        "wait" if timeout as c_int != 0 => {
+            Meaning::Poll(Period::Audio { function, device, frames: None })
+        }
         _ => Meaning::Device,
     })
 }

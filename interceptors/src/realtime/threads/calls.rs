@@ -61,11 +61,6 @@ pub fn after_hook(call: &mut Call<'_>, meaning: Option<Meaning>) {
         _ => {}
     }
     let thread = between_callbacks(start);
-    // The waits inside a call such as `getaddrinfo` must not use up the warm-up.
-    let warms_up = thread.is_some_and(|thread| thread.scopes.get(INDEX).context.is_none());
-    if warms_up && call.site.class != Class::Watched {
-        call.site.class = Class::Harmless;
-    }
     let Some(meaning) = meaning else { return };
     call.replacement = match (meaning, thread.and_then(|thread| prepare(thread, meaning, start))) {
         (Meaning::Change { .. }, _) => Some(change_by_call),
@@ -143,8 +138,11 @@ fn prepare(thread: &Thread, meaning: Meaning, start: Start) -> Option<Then> {
         let known = timing::is_on().then(|| period.nanoseconds(&state.wake_ns)).flatten();
         known.inspect(|&period| state.period_ns.set(period));
     };
+    let place = (start.frame.pc, start.frame.sp);
     let period = match meaning {
-        Meaning::Sleep | Meaning::Change { .. } => return None,
+        // A loop that is late may have no time left for its usual wait.
+        Meaning::Peek if state.polled_at.get() == place => Period::Unknown,
+        Meaning::Sleep | Meaning::Peek | Meaning::Change { .. } => return None,
         Meaning::Device => return Some(Then::Nothing),
         // The poll was the wait, and this is what it waited for.
         Meaning::Transfer(period) if state.has_polled.take() => {
@@ -153,8 +151,12 @@ fn prepare(thread: &Thread, meaning: Meaning, start: Start) -> Option<Then> {
         }
         Meaning::Wait(period) | Meaning::Poll(period) | Meaning::Transfer(period) => period,
     };
-    state.has_polled.set(matches!(meaning, Meaning::Poll(_)));
-    let in_step = state.has_waited.replace(true);
+    state.has_polled.set(matches!(meaning, Meaning::Poll(_) | Meaning::Peek));
+    if state.has_polled.get() {
+        state.polled_at.set(place);
+    }
+    state.held.excuse();
+    let in_step = state.waits.replace(state.waits.get() + 1) > 0;
     if in_step {
         learn(period);
         end_cycle(thread, End::Waits(start));
@@ -185,7 +187,7 @@ fn change(
 ) -> usize {
     let is_running = || {
         let thread = arch::thread()?;
-        (thread.whole.context.get().is_some() && thread.whole.has_waited.get()).then_some(thread)
+        (thread.whole.context.get().is_some() && thread.whole.waits.get() > 0).then_some(thread)
     };
     let was_running = is_running().is_some();
     let result = call();

@@ -68,7 +68,7 @@ pub fn wrap_routine(call: &mut Call<'_>, index: usize) {
 /// Takes the arguments of `main`, of which a thread's start routine has the first.
 extern "C-unwind" fn run(first: usize, second: usize, third: usize) -> usize {
     let (routine, local) = (thunk::data(), &arch::local().whole);
-    local.routine.set(routine);
+    local.routine.set(function_of_cpp_thread(routine, first).unwrap_or(routine));
     local.argument.set(first);
     untrapped(|| look_at_self(routine));
     // SAFETY: this is the call that libc would have made. A function ignores the registers that
@@ -78,6 +78,22 @@ extern "C-unwind" fn run(first: usize, second: usize, third: usize) -> usize {
     }(first, second, third);
     untrapped(|| end(End::OutOfStep));
     result
+}
+
+/// libstdc++ starts every `std::thread` in one routine, which calls `_M_run` of its argument. That
+/// is compiled into the code that made the thread, and follows two destructors in its table.
+fn function_of_cpp_thread(routine: usize, state: usize) -> Option<usize> {
+    let read = |address: usize| {
+        // SAFETY: the word is aligned and can be read.
+        (address.is_multiple_of(size_of::<usize>()) && unwind::is_readable(address))
+            .then(|| unsafe { (address as *const usize).read() })
+    };
+    privately(|| {
+        let name = modules::find(routine)?.file().file_name()?.as_encoded_bytes();
+        let table = name.starts_with(b"libstdc++").then(|| read(state))??;
+        let function = read(table.wrapping_add(2 * size_of::<usize>()))?;
+        modules::find(function)?.image.is_code(function).then_some(function)
+    })
 }
 
 fn end(how: End) {

@@ -12,8 +12,15 @@ use crate::stderr::descriptor;
 use crate::timing::nanoseconds;
 use crate::{process, unwind};
 
-/// The major numbers of OSS's and ALSA's devices.
-const SOUND_DEVICES: [u32; 2] = [14, 116];
+const OSS_MAJOR: u32 = 14;
+/// The low bits of the minor numbers of `dsp`, `audio`, `dspW` and `adsp`.
+const OSS_PCM_UNITS: [u32; 4] = [3, 4, 5, 12];
+/// Mixers, MIDI ports, the sequencer and timers share it, and minor numbers are given out at will.
+const ALSA_MAJOR: u32 = 116;
+/// The second byte of each request that ALSA's PCM devices take, and that no others do.
+const PCM_REQUESTS: u8 = b'A';
+/// `SNDRV_PCM_IOCTL_PVERSION`
+const PCM_VERSION: u32 = 0x8004_4100;
 /// ALSA's requests to write and read frames, without their sizes and directions.
 const TRANSFER_REQUESTS: std::ops::RangeInclusive<u16> = 0x4150..=0x4153;
 
@@ -23,6 +30,8 @@ pub enum Meaning {
     Wait(Period),
     /// Waits for a descriptor or device to be ready.
     Poll(Period),
+    /// Asks whether a descriptor is ready, with a timeout of zero.
+    Peek,
     /// Reads or writes a timer or sound device, which waits unless it is ready.
     Transfer(Period),
     /// Any other call to a sound device.
@@ -77,11 +86,15 @@ impl Meaning {
     }
 
     /// libc's functions have the names and arguments of the system calls that they make.
-    fn named(name: &str, [first, second, third, ..]: [usize; 6]) -> Option<Self> {
-        // With no descriptors, a poll is a sleep.
-        let poll = |files: usize| {
-            if files as c_int > 0 { Self::Poll(Period::Unknown) } else { Self::Sleep }
+    fn named(name: &str, arguments: [usize; 6]) -> Option<Self> {
+        let [first, second, third, fourth, fifth, _] = arguments;
+        let poll = |files: usize, is_instant: bool| match (files as c_int, is_instant) {
+            // With no descriptors, a poll is a sleep.
+            (..=0, _) => Self::Sleep,
+            (_, true) => Self::Peek,
+            (_, false) => Self::Poll(Period::Unknown),
         };
+        let is_zero = |time: usize| read_time(time) == Some([0, 0]);
         let file = first as c_int;
         Some(match name {
             "clock_nanosleep" if second as c_int & libc::TIMER_ABSTIME != 0 => {
@@ -91,9 +104,11 @@ impl Meaning {
                 Self::Wait(Period::Scheduler)
             }
             "clock_nanosleep" | "nanosleep" | "sched_yield" => Self::Sleep,
-            "poll" | "ppoll" => poll(second),
-            "select" | "pselect" | "pselect6" => poll(first),
-            "epoll_wait" | "epoll_pwait" | "epoll_pwait2" => Self::Poll(Period::Unknown),
+            "poll" => poll(second, third as c_int == 0),
+            "ppoll" => poll(second, is_zero(third)),
+            "select" | "pselect" | "pselect6" => poll(first, is_zero(fifth)),
+            "epoll_wait" | "epoll_pwait" => poll(1, fourth as c_int == 0),
+            "epoll_pwait2" => poll(1, is_zero(fourth)),
             "read" | "write" | "ioctl" if file < 0 => return None,
             "read" | "write" => {
                 let timer =
@@ -102,10 +117,10 @@ impl Meaning {
                     Some(interval) => {
                         Period::Nanoseconds(nanoseconds(interval.tv_sec, interval.tv_nsec))
                     }
-                    None => is_sound_device(file).then_some(Period::Unknown)?,
+                    None => is_pcm_device(file, None).then_some(Period::Unknown)?,
                 })
             }
-            "ioctl" if is_sound_device(file) => {
+            "ioctl" if is_pcm_device(file, Some(second)) => {
                 match TRANSFER_REQUESTS.contains(&(second as u16)) {
                     true => Self::Transfer(Period::Unknown),
                     false => Self::Device,
@@ -128,11 +143,30 @@ pub fn system_call_of(call: &Call<'_>) -> Option<(Sysno, [usize; 6])> {
     Some((Sysno::new(argument(0))?, [1, 2, 3, 4, 5, 6].map(argument)))
 }
 
-fn is_sound_device(file: c_int) -> bool {
+/// Whether `file` plays or records audio. An `ioctl`'s `request` saves asking the device.
+fn is_pcm_device(file: c_int, request: Option<usize>) -> bool {
+    let has_pcm_version = || {
+        let mut version: c_int = 0;
+        // SAFETY: the request only writes an `int`, and ALSA's other devices refuse it.
+        unsafe { syscalls::syscall!(Sysno::ioctl, file, PCM_VERSION, &raw mut version) }.is_ok()
+    };
     rustix::fs::fstat(descriptor(file)).is_ok_and(|status| {
         FileType::from_raw_mode(status.st_mode) == FileType::CharacterDevice
-            && SOUND_DEVICES.contains(&rustix::fs::major(status.st_rdev))
+            && match (rustix::fs::major(status.st_rdev), request) {
+                (OSS_MAJOR, _) => OSS_PCM_UNITS.contains(&(rustix::fs::minor(status.st_rdev) % 16)),
+                (ALSA_MAJOR, Some(request)) => (request >> 8) as u8 == PCM_REQUESTS,
+                (ALSA_MAJOR, None) => has_pcm_version(),
+                _ => false,
+            }
     })
+}
+
+/// The seconds and the rest of a `timespec` or `timeval` that the program passes, if it is there.
+fn read_time(address: usize) -> Option<[i64; 2]> {
+    let is_there =
+        address != 0 && [address, address.wrapping_add(8)].into_iter().all(unwind::is_readable);
+    // SAFETY: both words can be read.
+    is_there.then(|| unsafe { (address as *const [i64; 2]).read_unaligned() })
 }
 
 impl Period {
@@ -142,12 +176,8 @@ impl Period {
             Self::Unknown => None,
             Self::Nanoseconds(period) => Some(period),
             Self::WakeTime(address) => {
-                let is_there =
-                    [address, address.wrapping_add(8)].into_iter().all(unwind::is_readable);
-                // SAFETY: the program passes a `timespec`, and both its words can be read.
-                let time = is_there
-                    .then(|| unsafe { (address as *const libc::timespec).read_unaligned() })?;
-                let wake = nanoseconds(time.tv_sec, time.tv_nsec);
+                let [seconds, rest] = read_time(address)?;
+                let wake = nanoseconds(seconds, rest);
                 let last = Some(last_wake_ns.replace(wake)).filter(|&last| last != 0)?;
                 wake.checked_sub(last)
             }

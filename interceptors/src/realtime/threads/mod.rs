@@ -11,6 +11,7 @@ mod choice;
 mod life;
 mod meaning;
 mod rust;
+pub mod warm_up;
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -45,7 +46,7 @@ const INDEX: usize = 1;
 /// What every thread has. All zeros is its first state.
 #[repr(C)]
 pub struct Local {
-    /// Its start routine, if we know it.
+    /// Its start routine, or the function of a `std::thread`, if we know it.
     routine: Cell<usize>,
     argument: Cell<usize>,
     /// [`CHANGES`] when it last looked at itself, or [`UNSEEN`] or [`ENDED`].
@@ -55,7 +56,11 @@ pub struct Local {
 /// What a real-time thread has. All zeros is its first state.
 pub struct ThreadState {
     context: Cell<Option<&'static Context>>,
-    has_waited: Cell<bool>,
+    /// How many periodic waits it has made.
+    waits: Cell<u64>,
+    held: warm_up::Held,
+    /// The return address and stack pointer of the last poll that was its wait.
+    polled_at: Cell<(usize, usize)>,
     /// The last wait was for a descriptor to be ready, and it has not been used yet.
     has_polled: Cell<bool>,
     /// The absolute time that it last slept to.
@@ -144,7 +149,8 @@ fn begin_cycle(thread: &Thread) {
     // A signal handler may have begun one while the thread waited.
     end_cycle(thread, End::Abandoned);
     thread.prepare();
-    thread.scopes.replace(INDEX, context.counted(thread, Scope::of_thread()));
+    let cycle = thread.whole.waits.get() + 1;
+    thread.scopes.replace(INDEX, context.counted_by(thread, Scope::of_thread(), |_| cycle));
     timing::start(thread, INDEX, || Block::UNKNOWN);
     timing::set_budget(thread, &thread.scopes.get(INDEX), thread.whole.period_ns.get());
 }
