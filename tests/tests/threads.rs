@@ -136,6 +136,27 @@ fn a_set_up_may_sleep_as_often_as_it_likes() {
 }
 
 #[test]
+fn what_a_launcher_does_before_exec_is_set_up() {
+    let loops = Loops::new();
+    let script = r#"for word in a b c d; do echo $word; done; exec "$0" main absolute"#;
+    Run::wrapped([SCHEDULED, "--warmup", "1"], "chrt")
+        .args(["--fifo", "1", "sh", "-c", script])
+        .arg(&loops.0)
+        .finish()
+        .assert_clean()
+        .assert_stderr_lacks("too few periodic waits");
+}
+
+#[test]
+fn a_cycle_that_never_ends_overruns() {
+    Loops::of("paces")
+        .run(&format!("{WARMED} --deadline 500ms --duration 2s"), "sticks")
+        .assert_status(43)
+        .assert_stderr_has("deadline-overrun")
+        .assert_stderr_has("had not ended when the run did");
+}
+
+#[test]
 fn each_thread_of_one_name_has_its_own_warm_up() {
     let paces = Loops::of("paces");
     paces.run(WARMED, "periodic").assert_clean().assert_stderr_has("18 calls (2 unchecked");

@@ -106,6 +106,7 @@ fn an_open_call_passes_if_it_is_in_time_or_was_left() {
     wrapped("--deadline 1000s --duration 1s", "hangs").assert_status(0);
     wrapped("--deadline 10ms --duration 1s", "jump-and-idle").assert_status(0);
     wrapped("--deadline 1s --duration 2s", "exits-and-lingers").assert_status(0);
+    wrapped("--deadline 1s --duration 2s --allow process", "becomes-sleep").assert_status(0);
 }
 
 #[test]

@@ -44,6 +44,7 @@ static void *loop(void *argument) {
     int is_endless = IS("endless") || IS("until-told");
     for (int cycle = 0; is_endless ? !is_ending : cycle < 8; cycle++, cycles++) {
         if (violates) rand();
+        while (IS("sticks") && cycle == 2 && !is_ending) {}
         if (IS("peeks")) peek();
         if (IS("sleeps") || IS("endless") || IS("polls-once")) usleep(100);
         else if (IS("condition")) pthread_cond_timedwait(&condition, &mutex, &zero);

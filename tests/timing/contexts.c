@@ -69,6 +69,7 @@ static volatile int is_told;
 static void on_request_to_end(int signal) { is_told = signal; }
 static void hang(void) { while (!is_told) {} }
 static void exit_at_once(void) { _exit(0); }
+static void become_sleep(void) { execlp("sleep", "sleep", "1000", NULL); }
 
 static void *tell_when_overdue(void *unused) {
     sleep(2);
@@ -176,6 +177,7 @@ int main(int count, char **arguments) {
     if (IS("jump-and-idle") && !setjmp(out)) outer(jump_out);
     if (IS("jump-and-idle")) hang();
     if (IS("exits-and-lingers")) fork() ? (void)pause() : outer(exit_at_once);
+    if (IS("becomes-sleep")) outer(become_sleep);
     if (IS("violation")) {
         pthread_t thread;
         pthread_create(&thread, NULL, violate_on_new_stack, NULL);

@@ -84,6 +84,8 @@ pub fn shell(call: &mut Call<'_>) {
 
 fn follow(call: &mut Call<'_>, program: Program, form: Form) {
     call.thread.inspect(|thread| trap::release(thread));
+    // Unlike `posix_spawn`, those that replace the program are jumped to.
+    call.thread.filter(|_| call.site.tail).map(crate::timing::before_exec);
     let Some(runtime) = runtime::get().filter(|runtime| runtime.reader().is_some()) else { return };
     privately(|| {
         let path = path_of(program, *call.arguments());

@@ -200,11 +200,18 @@ pub fn stop(thread: &Thread, scope: Scope, end: End) {
     stopwatch.shown.close();
 }
 
+/// Called before `exec`, which ends the thread's calls but may keep its id. Must run untrapped.
+pub fn before_exec(thread: &Thread) {
+    if thread.timing.is_running() && !thread.is_borrowed() {
+        progress::withdraw(thread);
+    }
+}
+
 /// Called when the thread exits.
 pub fn detach(thread: &Thread) {
     untrapped(|| {
         thread.timing.running.set(0);
-        thread.timing.stopwatches.iter().for_each(|stopwatch| stopwatch.get().shown.close());
+        progress::withdraw(thread);
         stop_sampling(thread);
         if thread.timing.generation.get() == process::generation() {
             thread.timing.sampler.close();

@@ -55,6 +55,14 @@ impl Shown {
     }
 }
 
+/// Stops showing the thread's open calls.
+pub fn withdraw(thread: &Thread) {
+    for stopwatch in &thread.timing.stopwatches {
+        stopwatch.get().shown.close();
+        stopwatch.update(|old| Stopwatch { shown: Shown::default(), ..old });
+    }
+}
+
 /// Brings the due times up to date with the meter, which has just been paused unless it `runs`.
 #[inline]
 pub fn update(thread: &Thread, runs: bool) {

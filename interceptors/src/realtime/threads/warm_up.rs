@@ -23,18 +23,28 @@ use crate::{ending, process, reporter};
 pub struct Held {
     /// Zero until it is needed. Unlike the thread's id, it is never used again.
     serial: Cell<u64>,
+    /// The process generation that the list is of.
+    generation: Cell<u32>,
     newest: AtomicPtr<Known>,
 }
 
 impl Held {
     /// The thread has reached a periodic wait, so all that was part of its warm-up.
     pub fn excuse(&self) {
-        for known in violation::listed(&self.newest, |known| &known.held_before) {
+        for known in violation::listed(self.list(), |known| &known.held_before) {
             for counter in [Violation::COUNT, Violation::CALLS] {
                 known.counters[counter].store(0, Relaxed);
             }
         }
         self.newest.store(std::ptr::null_mut(), Relaxed);
+    }
+
+    /// A forked child shares its parent's counters, and must leave them alone.
+    fn list(&self) -> &AtomicPtr<Known> {
+        if self.generation.replace(process::generation()) != process::generation() {
+            self.newest.store(std::ptr::null_mut(), Relaxed);
+        }
+        &self.newest
     }
 
     fn holder(&self) -> u64 {
@@ -59,7 +69,12 @@ pub fn hold(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
     }
     scope.context = Some(context);
     let held = &thread.whole.held;
-    if runtime.options.policy.fails(cause.kind, false)
+    // All that a launcher such as `chrt` or a script does is set-up for the program that it becomes.
+    if cause.function.starts_with(b"exec") || cause.function == b"fexecve" {
+        if !process::borrows_memory() {
+            held.excuse();
+        }
+    } else if runtime.options.policy.fails(cause.kind, false)
         && thread.capture.get().is_null()
         && !runtime.channel().time_is_up()
         && !is_not_its_own(thread, &scope, start)
@@ -68,7 +83,7 @@ pub fn hold(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
     {
         // A signal handler must not find the list half linked.
         privately(|| {
-            let before = held.newest.swap(std::ptr::from_ref(known).cast_mut(), Relaxed);
+            let before = held.list().swap(std::ptr::from_ref(known).cast_mut(), Relaxed);
             known.held_before.store(before, Relaxed);
         });
     }
