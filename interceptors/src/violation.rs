@@ -84,6 +84,9 @@ pub fn check(thread: &Thread, cause: &Cause<'_>, start: Start) -> bool {
     if threads::is_not_its_own(thread, &scope, start) {
         return false;
     }
+    if matches!(cause.kind, Kind::Io | Kind::Syscall) {
+        timing::enters_kernel(thread);
+    }
     if runtime.options.policy.fails(cause.kind, thread.scopes.any(Role::Annotated)) {
         record(thread, cause, start, Some(scope));
     } else if cause.kind == Kind::Wake {

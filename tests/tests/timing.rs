@@ -183,6 +183,18 @@ fn a_fault_in_a_named_functions_first_instruction_has_its_stack() {
 }
 
 #[test]
+fn a_fault_that_the_kernel_takes_in_a_read_is_counted() {
+    let flags = "--deny page-fault --allow io --warmup 1";
+    wrapped(flags, "read-new")
+        .assert_status(43)
+        .assert_stderr_has(FAULT)
+        .assert_stderr_has(COUNTED);
+    wrapped(flags, "read-old").assert_status(0);
+    let located = wrapped(flags, "read-and-touch");
+    assert_faulting_stack(located.assert_stderr_has("at 1 call site"));
+}
+
+#[test]
 fn without_perf_events_faults_are_counted_and_the_report_says_so() {
     wrapped("--deny page-fault", "without-perf faults")
         .assert_status(43)

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -77,6 +78,10 @@ static void *tell_when_overdue(void *unused) {
     fflush(stdout);
     return unused;
 }
+
+static int zeros;
+static void read_byte(void) { assert(read(zeros, (void *)memory, 1) == 1); }
+static void read_and_touch(void) { assert(read(zeros, &(char){0}, 1) == 1), touch(); }
 
 static void nest_slow(void) { slow(20); }
 static void jump_out(void) { longjmp(out, 1); }
@@ -171,6 +176,10 @@ int main(int count, char **arguments) {
     if (IS("signals")) with_own_signals();
     if (IS("jump") && !setjmp(out)) outer(jump_out);
     if (IS("jump")) spin(20), violate();
+    zeros = open("/dev/zero", O_RDONLY);
+    for (int call = 0; IS("read-old") && call < 3; call++) outer(read_byte);
+    for (int call = 0; IS("read-new") && call < 3; call++) outer(read_byte), memory += STRIDE;
+    for (int call = 0; IS("read-and-touch") && call < 3; call++) outer(read_and_touch);
     if (IS("store")) store(memory);
     if (IS("hangs")) pthread_create(&(pthread_t){0}, NULL, tell_when_overdue, NULL), outer(hang);
     if (IS("hangs-until-told")) signal(SIGTERM, on_request_to_end), outer(hang);

@@ -68,6 +68,10 @@ pub struct Sampler {
     on: Cell<bool>,
     /// The program believes that `SIGTRAP` is blocked.
     hides_block: Cell<bool>,
+    /// The program is about to make a system call, in which a fault would raise no signal.
+    enters_kernel: Cell<bool>,
+    /// It was when it last got the thread.
+    entered_kernel: Cell<bool>,
     /// A mapped page keeps each event alive, so the program meets no descriptor of ours.
     pages: Cell<Option<[usize; 2]>>,
 }
@@ -75,6 +79,12 @@ pub struct Sampler {
 impl Sampler {
     pub fn is_on(&self) -> bool {
         self.on.get()
+    }
+
+    /// Called at each pause: whether the faults since the last may have raised no signal.
+    pub fn may_have_missed(&self) -> bool {
+        self.entered_kernel.set(self.enters_kernel.take());
+        self.entered_kernel.get() || !self.is_on()
     }
 
     /// A forked child has neither the events nor their pages.
@@ -129,6 +139,12 @@ pub fn stop_sampling(thread: &Thread) {
     }
 }
 
+/// Called before a call that may have the kernel touch the program's memory. Must run untrapped.
+#[inline]
+pub fn enters_kernel(thread: &Thread) {
+    thread.timing.sampler.enters_kernel.set(thread.timing.sampler.is_on());
+}
+
 /// Called before the program opens an event of its own, which we would switch along with ours.
 pub fn yield_to_program() {
     if WANTED.load(Relaxed) {
@@ -145,7 +161,9 @@ fn give_up(reason: &'static str) {
 pub fn tell_why_unlocated(runtime: &Runtime) {
     static TOLD: AtomicBool = AtomicBool::new(false);
     if !TOLD.swap(true, Relaxed) {
-        let reason = OBSTACLE.get().unwrap_or(&"the context used its signal mask");
+        let reason = OBSTACLE
+            .get()
+            .unwrap_or(&"they were in a system call, or the context used its signal mask");
         runtime.unchecked(format_args!(
             "page faults were counted, so their reports show the context but not the faulting \
              stack: {reason}"
@@ -238,8 +256,14 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         let Some(start) = arch::interrupted(context.addr().min(info.addr()), read) else { return };
         let start = start.unmoved();
         super::arrived(thread, start.frame.sp, true);
+        let state = &thread.timing;
+        // The system call may be yet to come.
+        state.sampler.enters_kernel.set(state.sampler.entered_kernel.get());
         if modules::find(start.frame.pc).is_some_and(modules::Module::is_runtime_library) {
-            return thread.timing.refund(super::Usage { faults: 1, ..Default::default() });
+            return state.refund(super::Usage { faults: 1, ..Default::default() });
+        }
+        if state.sampler.entered_kernel.get() {
+            state.unlocated_faults.update(|faults| faults.saturating_sub(1));
         }
         thread.scopes.prune(thread, start, false);
         // A function that was judged as a call still makes the context's faults.

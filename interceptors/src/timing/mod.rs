@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rtsan_core::kind::Kind;
 use rtsan_core::options::Options;
 
-pub use self::faults::{stop_sampling, yield_to_program};
+pub use self::faults::{enters_kernel, stop_sampling, yield_to_program};
 use self::meter::{Meter, Usage};
 pub use self::meter::{nanoseconds, now};
 use self::progress::Shown;
@@ -97,7 +97,7 @@ pub fn pause(thread: &Thread) {
     let state = &thread.timing;
     state.meter.pause(thread);
     progress::update(thread, false);
-    if !state.sampler.is_on() {
+    if state.sampler.may_have_missed() {
         state.unlocated_faults.update(|faults| faults + state.meter.latest().faults);
     }
 }

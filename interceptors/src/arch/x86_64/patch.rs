@@ -48,7 +48,7 @@ pub fn plan(code: &[u8], size: usize, home: usize) -> Result<Plan, &'static str>
         None => block.push(jump(resume).map_err(|_| UNMOVABLE)?),
     }
     let encode = |block: &[Instruction], address: usize| {
-        let options = BlockEncoderOptions::DONT_FIX_BRANCHES * u32::from(address == start)
+        let options = (BlockEncoderOptions::DONT_FIX_BRANCHES * u32::from(address == start))
             | BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS;
         BlockEncoder::encode(64, InstructionBlock::new(block, address as u64), options)
     };
