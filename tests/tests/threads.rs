@@ -22,7 +22,7 @@ impl Loops {
 
     fn of(name: &str) -> Self {
         let scratch = Scratch::new();
-        let compile = scratch.compile(fixture(&format!("threads/{name}.c"))).runtime(Runtime::None);
+        let compile = scratch.compile(fixture(format!("threads/{name}.c"))).runtime(Runtime::None);
         Self(compile.link(["-pthread", "-lasound"]).executable(name), scratch)
     }
 
