@@ -79,8 +79,10 @@ impl Scopes {
             let is_tail_call =
                 leaving && (start.frame.sp, start.frame.pc) == (anchor.caller_sp, anchor.caller_pc);
             // The function was entered again, so the frame that we would find is the new one.
-            let superseded =
-                self.iter().any(|(other, again)| other > index && again.frame == scope.frame);
+            // Its frame pointer tells nothing, as that register may hold any value.
+            let superseded = self.iter().any(|(other, Scope { frame, .. })| {
+                other > index && (frame.sp, frame.pc) == (scope.frame.sp, scope.frame.pc)
+            });
             let search = search(thread, start, &scope, anchor, false);
             if !superseded && (is_tail_call || search.found == Some(anchor.caller_pc)) {
                 return;
