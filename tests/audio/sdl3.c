@@ -1,4 +1,4 @@
-// sdl3 playback|recording|bound|postmix|unbound
+// sdl3 playback|recording|bound|postmix|unbound|own|other
 #include "fixture.h"
 #include <SDL3/SDL.h>
 
@@ -12,6 +12,35 @@ static void feed(void *data, SDL_AudioStream *stream, int additional, int total)
   MUST_BE_REPORTED();
   COUNT(cycles);
 }
+
+// With `own` or `other`: the stream that the callback adjusts.
+static SDL_AudioStream *adjusted;
+
+#ifndef FETCH_FROM
+static void adjust(void *data, SDL_AudioStream *own, int additional, int total) {
+  SDL_AudioStream *stream = adjusted ? adjusted : own;
+  SDL_AudioSpec spec;
+  int count;
+  CHECK(SDL_LockAudioStream(stream) && SDL_UnlockAudioStream(stream));
+  CHECK(SDL_GetAudioStreamFormat(stream, &spec, NULL) && spec.freq == 48000);
+  CHECK(SDL_SetAudioStreamFormat(stream, &spec, NULL) && SDL_GetAudioStreamProperties(stream));
+  CHECK(!SDL_GetAudioStreamInputChannelMap(stream, &count));
+  CHECK(!SDL_GetAudioStreamOutputChannelMap(stream, &count));
+  CHECK(SDL_SetAudioStreamInputChannelMap(stream, NULL, 2));
+  CHECK(SDL_SetAudioStreamOutputChannelMap(stream, NULL, 2));
+  CHECK(SDL_SetAudioStreamGain(stream, 0.5f) && SDL_GetAudioStreamGain(stream) == 0.5f);
+  CHECK(SDL_SetAudioStreamFrequencyRatio(stream, 2) &&
+        SDL_GetAudioStreamFrequencyRatio(stream) == 2);
+  CHECK(SDL_GetAudioStreamAvailable(stream) >= 0 && SDL_GetAudioStreamQueued(stream) >= 0);
+  CHECK(SDL_PutAudioStreamDataNoCopy(stream, buffer, 64, NULL, NULL));
+  CHECK(SDL_PutAudioStreamPlanarData(stream, (const void *[]){buffer, buffer}, 2, 16));
+  CHECK(SDL_FlushAudioStream(stream) && SDL_ClearAudioStream(stream));
+  CHECK(SDL_GetAudioStreamDevice(own) && SDL_SetAudioStreamGetCallback(own, adjust, data));
+  feed(data, own, additional, total);
+}
+#else
+#define adjust NULL
+#endif
 
 static void drain(void *data, SDL_AudioStream *stream, int additional, int total) {
   CHECK(data == &cycles && additional <= total && get(stream, buffer, sizeof buffer) >= 0);
@@ -35,6 +64,10 @@ int main(int argc, char **argv) {
   if (IS(argv[1], "playback")) {
     CHECK(API(SDL_ResumeAudioStreamDevice)(
         API(SDL_OpenAudioDeviceStream)(output, &spec, feed, &cycles)));
+  } else if (IS(argv[1], "own") || IS(argv[1], "other")) {
+    if (IS(argv[1], "other")) adjusted = API(SDL_CreateAudioStream)(&spec, &spec);
+    CHECK(API(SDL_ResumeAudioStreamDevice)(
+        API(SDL_OpenAudioDeviceStream)(output, &spec, adjust, &cycles)));
   } else if (IS(argv[1], "recording")) {
     CHECK(API(SDL_ResumeAudioStreamDevice)(
         API(SDL_OpenAudioDeviceStream)(input, &spec, drain, &cycles)));

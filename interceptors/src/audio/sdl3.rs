@@ -13,7 +13,8 @@ use crate::context::{self, Block, Context};
 use crate::modules::{EntryPoint, Module};
 
 /// A function on a stream, which a callback may use on its own stream. If it moves data, it names
-/// the side whose callback it causes.
+/// the side whose callback it causes. Those that pause, bind or destroy a stream are left out,
+/// since they also take locks that SDL does not hold for a callback.
 macro_rules! stream_function {
     ($symbol:literal, $side:expr, fn($($argument:ident: $type:ty),*) -> $result:ty) => {
         entry_point!($symbol, |_, original: Function<fn(Opaque, $($type),*) -> $result>| {
@@ -45,6 +46,12 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     stream_function!("SDL_GetAudioStreamQueued", None, fn() -> c_int),
     stream_function!("SDL_GetAudioStreamDevice", None, fn() -> u32),
     stream_function!("SDL_GetAudioStreamFormat", None, fn(from: Opaque, to: Opaque) -> bool),
+    stream_function!("SDL_SetAudioStreamFormat", None, fn(from: Opaque, to: Opaque) -> bool),
+    stream_function!("SDL_GetAudioStreamProperties", None, fn() -> u32),
+    stream_function!("SDL_GetAudioStreamInputChannelMap", None, fn(count: Opaque) -> Opaque),
+    stream_function!("SDL_GetAudioStreamOutputChannelMap", None, fn(count: Opaque) -> Opaque),
+    stream_function!("SDL_SetAudioStreamInputChannelMap", None, fn(map: Opaque, n: c_int) -> bool),
+    stream_function!("SDL_SetAudioStreamOutputChannelMap", None, fn(map: Opaque, n: c_int) -> bool),
     stream_function!("SDL_GetAudioStreamGain", None, fn() -> f32),
     stream_function!("SDL_SetAudioStreamGain", None, fn(gain: f32) -> bool),
     stream_function!("SDL_GetAudioStreamFrequencyRatio", None, fn() -> f32),

@@ -56,17 +56,25 @@ fn sdl3_callbacks_are_found_if_a_device_calls_them() {
     let source = compile(&scratch, "sdl3.c")
         .flags([format!("-isystem{}/include", prefix.display())])
         .link([format!("-L{0}", libraries.display()), "-Wl,--allow-shlib-undefined".into()]);
-    for client in linked_and_fetching(source, "libSDL3.so.0") {
-        let run = |way| silent(&client).env("LD_LIBRARY_PATH", &libraries).arg(way).finish();
+    let clients = linked_and_fetching(source, "libSDL3.so.0");
+    let run = |client, way| silent(client).env("LD_LIBRARY_PATH", &libraries).arg(way).finish();
+    run(&clients[0], "own").assert_blames(&[[FIRST, "SDL3", "adjust", "linked"]]);
+    run(&clients[0], "other").assert_among_blames([
+        "pthread_mutex_lock",
+        "SDL3",
+        "adjust",
+        "linked",
+    ]);
+    for client in &clients {
         for (way, callback) in [
             ("playback", "feed"),
             ("bound", "feed"),
             ("recording", "drain"),
             ("postmix", "postmix"),
         ] {
-            run(way).assert_blames(&[[FIRST, "SDL3", callback, file_name(&client)]]);
+            run(client, way).assert_blames(&[[FIRST, "SDL3", callback, file_name(client)]]);
         }
-        assert_nothing_real_time(&run("unbound"));
+        assert_nothing_real_time(&run(client, "unbound"));
     }
     check_sdl2(|run| run.env("LD_LIBRARY_PATH", &libraries));
 }
