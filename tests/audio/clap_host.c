@@ -1,6 +1,6 @@
 // clap_host LIBRARY STEP...: each step runs a block, after `offline`, `realtime`, `move` (every
 // control), `reload` or `-` (nothing).
-#include "clap_render.h"
+#include "clap_extensions.h"
 #include "fixture.h"
 #include <clap/entry.h>
 #include <clap/ext/params.h>

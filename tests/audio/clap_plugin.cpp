@@ -1,5 +1,5 @@
 // Its entry is filled in by a constructor, and its plugin chooses `process` when activated.
-#include "clap_render.h"
+#include "clap_extensions.h"
 #include "fixture.h"
 #include <clap/entry.h>
 #include <clap/plugin-factory.h>

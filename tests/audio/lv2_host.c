@@ -16,6 +16,11 @@ static LV2_Worker_Status schedule(LV2_Worker_Schedule_Handle to, uint32_t size, 
   return worker->work(running, respond, to, size, data);
 }
 
+__attribute__((noinline)) void host_cycle(const LV2_Descriptor *plugin) {
+  if (plugin->connect_port) plugin->connect_port(running, 7, &running);
+  plugin->run(running, 480);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 4);
   LV2_Worker_Schedule scheduler = {&response, schedule};
@@ -43,7 +48,7 @@ int main(int argc, char **argv) {
     CHECK(!plugin->extension_data("urn:unknown"));
     worker = plugin->extension_data(LV2_WORKER__interface);
   }
-  plugin->run(running, 480);
+  host_cycle(plugin);
   if (worker) {
     CHECK(worker->work_response(running, sizeof response, &response) == LV2_WORKER_ERR_NO_SPACE);
     worker->end_run(running);

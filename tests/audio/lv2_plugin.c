@@ -13,6 +13,11 @@ static LV2_Handle instantiate(const LV2_Descriptor *descriptor, double rate, con
                 sizeof(LV2_Worker_Schedule));
 }
 
+static void connect_port(LV2_Handle handle, uint32_t port, void *data) {
+  CHECK(port == 7 && *(LV2_Handle *)data == handle);
+  MUST_ALSO_BE_REPORTED();
+}
+
 static void ask_for_work(LV2_Handle handle, uint32_t frames) {
   LV2_Worker_Schedule *schedule = handle;
   schedule->schedule_work(schedule->handle, sizeof frames, &frames);
@@ -50,8 +55,8 @@ static void guilty(LV2_Handle handle, uint32_t frames) {
 static void innocent(LV2_Handle handle, uint32_t frames) { CHECK(handle && frames == 480); }
 
 static const LV2_Descriptor descriptors[] = {
-    {"urn:worker:a", instantiate, NULL, NULL, ask_for_work, NULL, free, extension_data},
-    {"urn:worker:b", instantiate, NULL, NULL, ask_for_work, NULL, free, extension_data},
+    {"urn:worker:a", instantiate, connect_port, NULL, ask_for_work, NULL, free, extension_data},
+    {"urn:worker:b", instantiate, connect_port, NULL, ask_for_work, NULL, free, extension_data},
     {"urn:stateless:guilty", instantiate, NULL, NULL, guilty, NULL, NULL, NULL},
     {"urn:stateless:innocent", instantiate, NULL, NULL, innocent, NULL, NULL, NULL},
 };

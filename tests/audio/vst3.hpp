@@ -38,6 +38,6 @@ struct IAudioProcessor : FUnknown {
   virtual void canProcessSampleSize() {}
   virtual void getLatencySamples() {}
   virtual v3_result setupProcessing(v3_process_setup *setup) = 0;
-  virtual void setProcessing() {}
+  virtual v3_result setProcessing(v3_bool state) = 0;
   virtual v3_result process(v3_process_data *data) = 0;
 };

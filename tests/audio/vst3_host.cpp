@@ -10,6 +10,10 @@ template <class Interface> Interface *ask(FUnknown *object, const v3_tuid iid) {
   return static_cast<Interface *>(answer);
 }
 
+extern "C" __attribute__((noinline)) void host_cycle(IAudioProcessor *processor) {
+  CHECK(processor->setProcessing(true) == V3_OK);
+}
+
 static void session(const char *path, int32_t mode, int32_t frames) {
   void *library = load(path, RTLD_NOW);
   auto *factory = reinterpret_cast<IPluginFactory *(*)()>(dlsym(library, "GetPluginFactory"))();
@@ -29,6 +33,7 @@ static void session(const char *path, int32_t mode, int32_t frames) {
     v3_process_setup setup = {mode, V3_SAMPLE_32, 480, 48000};
     processors.back()->setupProcessing(&setup);
     component->setActive(true);
+    host_cycle(processors.back());
   }
   for (auto *processor : processors) {
     v3_process_data data{};

@@ -31,6 +31,11 @@ struct Effect : IComponent, IAudioProcessor, virtual Shared {
     return V3_OK;
   }
 
+  v3_result setProcessing(v3_bool state) override {
+    if (guilty) MUST_ALSO_BE_REPORTED();
+    return state ? V3_OK : V3_INVALID_ARG;
+  }
+
   v3_result process(v3_process_data *data) override {
     if (!warm || data->process_mode == V3_OFFLINE) MUST_NOT_BE_REPORTED();
     else if (guilty) render();

@@ -1,10 +1,16 @@
-//! CLAP: `process` of each plugin that the factory creates, unless it is set to render offline.
+//! CLAP: `process` of each plugin that the factory creates, and its other work while it plays,
+//! unless it is set to render offline.
 
 use std::ffi::{CStr, c_char, c_void};
 
 use clap_sys::entry::clap_plugin_entry;
+use clap_sys::ext::params::{CLAP_EXT_PARAMS, clap_plugin_params};
 use clap_sys::ext::render::{CLAP_EXT_RENDER, CLAP_RENDER_OFFLINE, clap_plugin_render};
+use clap_sys::ext::thread_pool::{
+    CLAP_EXT_THREAD_POOL, clap_host_thread_pool, clap_plugin_thread_pool,
+};
 use clap_sys::factory::plugin_factory::{CLAP_PLUGIN_FACTORY_ID, clap_plugin_factory};
+use clap_sys::host::clap_host;
 use clap_sys::plugin::clap_plugin;
 use clap_sys::version::{CLAP_VERSION, clap_version};
 
@@ -16,12 +22,12 @@ use crate::modules::{EntryPoint, Module};
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[EntryPoint { symbol: "clap_entry", wrap: entry }];
 
-const API: Api = Api { name: "CLAP", shares_handles: false };
+const API: Api = Api { name: "CLAP", shares_handles: false, tracks_playing: true };
 
 type Init = Function<fn(*const c_char) -> bool>;
 type Deinit = Function<fn()>;
 type GetFactory = Function<fn(*const c_char) -> *const c_void>;
-type GetExtension = Function<fn(*const clap_plugin, *const c_char) -> *const c_void>;
+type GetExtension<T> = Function<fn(*const T, *const c_char) -> *const c_void>;
 
 /// Our stand-in for a `clap_plugin_entry`.
 #[repr(C)]
@@ -83,12 +89,17 @@ fn answer_to<T>(wanted: &CStr, id: *const c_char, answer: *const c_void) -> Opti
 fn get_factory(original: GetFactory, id: *const c_char) -> *const c_void {
     let answer = original.call(id);
     if let Some(factory) = answer_to::<clap_plugin_factory>(CLAP_PLUGIN_FACTORY_ID, id, answer) {
-        // SAFETY: the plugin has just returned the factory, which returns null or a plugin.
+        // SAFETY: the plugin has just returned the factory, which takes null or a valid host and
+        // returns null or a plugin.
         unsafe {
             Slot::at(&raw const (*factory).create_plugin).wrap(|original, factory, host, id| {
+                if !host.is_null() {
+                    Slot::at(&raw const (*host).get_extension).wrap(get_host_extension);
+                }
                 let plugin = original.call(factory, host, id);
                 if !plugin.is_null() {
                     Instance::of(plugin).set_offline(false);
+                    Instance::of(plugin).stop_playing();
                     adopt(plugin);
                 }
                 plugin
@@ -121,6 +132,19 @@ unsafe fn adopt(plugin: *const clap_plugin) {
             Instance::of(plugin).set_sample_rate(rate);
             set_up(plugin, || original.call(plugin, rate, least, most))
         });
+        Slot::at(&raw const (*plugin).deactivate).wrap(|original, plugin| {
+            Instance::of(plugin).stop_playing();
+            original.call(plugin);
+        });
+        Slot::at(&raw const (*plugin).reset).wrap(|original, plugin| {
+            API.run_beside(plugin, "reset", original.address(), || original.call(plugin));
+        });
+        Slot::at(&raw const (*plugin).start_processing).wrap(|original, plugin| {
+            API.run_beside(plugin, "start_processing", original.address(), || original.call(plugin))
+        });
+        Slot::at(&raw const (*plugin).stop_processing).wrap(|original, plugin| {
+            API.run_beside(plugin, "stop_processing", original.address(), || original.call(plugin));
+        });
         Slot::at(&raw const (*plugin).get_extension).wrap(get_extension);
     }
 }
@@ -135,7 +159,7 @@ fn set_up(plugin: *const clap_plugin, call: impl FnOnce() -> bool) -> bool {
 }
 
 fn get_extension(
-    original: GetExtension,
+    original: GetExtension<clap_plugin>,
     plugin: *const clap_plugin,
     id: *const c_char,
 ) -> *const c_void {
@@ -149,6 +173,35 @@ fn get_extension(
             }
             accepted
         });
+    } else if let Some(params) = answer_to::<clap_plugin_params>(CLAP_EXT_PARAMS, id, answer) {
+        // SAFETY: the plugin has just returned it.
+        unsafe { Slot::at(&raw const (*params).flush) }.wrap(|original, plugin, input, output| {
+            let call = || original.call(plugin, input, output);
+            API.run_beside(plugin, "params.flush", original.address(), call);
+        });
+    } else if let Some(pool) =
+        answer_to::<clap_plugin_thread_pool>(CLAP_EXT_THREAD_POOL, id, answer)
+    {
+        // SAFETY: the plugin has just returned it.
+        unsafe { Slot::at(&raw const (*pool).exec) }.wrap(|original, plugin, task| {
+            let call = || original.call(plugin, task);
+            API.run_beside(plugin, "thread_pool.exec", original.address(), call);
+        });
+    }
+    answer
+}
+
+/// A host's `request_exec` exists to wait for its workers, and how it does so is not up to a plugin.
+fn get_host_extension(
+    original: GetExtension<clap_host>,
+    host: *const clap_host,
+    id: *const c_char,
+) -> *const c_void {
+    let answer = original.call(host, id);
+    if let Some(pool) = answer_to::<clap_host_thread_pool>(CLAP_EXT_THREAD_POOL, id, answer) {
+        // SAFETY: the host has just returned it.
+        unsafe { Slot::at(&raw const (*pool).request_exec) }
+            .wrap(|original, host, tasks| context::unchecked(|| original.call(host, tasks)));
     }
     answer
 }

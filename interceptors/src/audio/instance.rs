@@ -4,7 +4,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::registry::{Key, Registry};
-use crate::context::{Block, Context};
+use super::side::Side;
+use crate::arch;
+use crate::context::{self, Block, Context};
 
 /// In a key: whichever of the instance's callbacks is called.
 const ANY_CALLBACK: usize = 0;
@@ -32,6 +34,8 @@ pub struct Instance {
     pub context: ContextCell,
     sample_rate: AtomicU64,
     offline: AtomicBool,
+    /// Whether its latest block was checked, which other threads can't tell from their own scopes.
+    playing: AtomicBool,
 }
 
 impl Instance {
@@ -46,6 +50,10 @@ impl Instance {
     pub fn set_offline(&self, offline: bool) {
         self.offline.store(offline, Relaxed);
     }
+
+    pub fn stop_playing(&self) {
+        self.playing.store(false, Relaxed);
+    }
 }
 
 /// A plugin API that keeps its instances here.
@@ -54,6 +62,8 @@ pub struct Api {
     pub name: &'static str,
     /// Stateless plugins may all return the same handle, so it takes the callback to tell them apart.
     pub shares_handles: bool,
+    /// Once an instance plays, its side callbacks are real-time on whatever thread they come.
+    pub tracks_playing: bool,
 }
 
 impl Api {
@@ -89,7 +99,38 @@ impl Api {
         }
         let sample_rate = || f64::from_bits(instance.sample_rate.load(Relaxed));
         let block = || frames.map_or(Block::UNKNOWN, |frames| Block::new(frames, sample_rate()));
-        context.run(block, callback)
+        context.run(block, || {
+            if self.tracks_playing {
+                instance.playing.store(arch::local().is_checking(), Relaxed);
+            }
+            callback()
+        })
+    }
+
+    /// Runs a side callback of `object`. Hosts call these during set-up too, so it is only checked
+    /// if the instance is playing or the caller is real-time.
+    #[inline(always)]
+    pub fn run_beside<T, R>(
+        self,
+        object: *const T,
+        callback: &'static str,
+        code: usize,
+        call: impl FnOnce() -> R,
+    ) -> R {
+        let in_context = arch::local().is_checking();
+        let find = || INSTANCES.get((object as usize, ANY_CALLBACK));
+        let Some(instance) = (in_context || self.tracks_playing).then(find).flatten() else {
+            return call();
+        };
+        if instance.offline.load(Relaxed) {
+            return context::offline(call);
+        }
+        match instance.context.get().filter(|_| in_context || instance.playing.load(Relaxed)) {
+            Some(main) => {
+                Side { api: self.name, callback, code }.beside(main).run(|| Block::UNKNOWN, call)
+            }
+            None => call(),
+        }
     }
 
     /// An instance that was made where we could not see it is checked under its callback's name.

@@ -10,7 +10,7 @@ use crate::modules::{EntryPoint, Module};
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[entry_point!("ladspa_descriptor", descriptors)];
 
-const API: Api = Api { name: "LADSPA", shares_handles: true };
+const API: Api = Api { name: "LADSPA", shares_handles: true, tracks_playing: false };
 
 type Instantiate = Function<fn(*const Descriptor, c_ulong) -> Opaque>;
 type Run = Function<fn(Opaque, c_ulong)>;

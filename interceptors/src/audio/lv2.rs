@@ -1,4 +1,5 @@
-//! LV2: `run` of each descriptor, and the worker extension's `work_response` and `end_run`.
+//! LV2: `run` of each descriptor, the worker extension's `work_response` and `end_run`, and
+//! `connect_port` if its caller is real-time.
 
 use std::ffi::{c_char, c_void};
 
@@ -17,7 +18,7 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("lv2_lib_descriptor", library_descriptor),
 ];
 
-const API: Api = Api { name: "LV2", shares_handles: true };
+const API: Api = Api { name: "LV2", shares_handles: true, tracks_playing: false };
 
 type Features = *const *const LV2_Feature;
 type Descriptors = Function<fn(u32) -> *const LV2_Descriptor>;
@@ -55,6 +56,10 @@ unsafe fn adopt(descriptor: *const LV2_Descriptor) -> *const LV2_Descriptor {
                 .wrap(|original, handle| context::preparing(|| original.call(handle)));
             Slot::at(&raw const (*descriptor).run).wrap(|original, handle, frames| {
                 API.run(handle, original.address(), Some(frames), || original.call(handle, frames));
+            });
+            Slot::at(&raw const (*descriptor).connect_port).wrap(|original, handle, port, data| {
+                let call = || original.call(handle, port, data);
+                API.run_beside(handle, "connect_port", original.address(), call);
             });
             Slot::at(&raw const (*descriptor).extension_data).wrap(extension_data);
         }

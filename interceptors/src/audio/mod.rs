@@ -4,7 +4,7 @@
 //! - Wrapping happens while a library is being loaded, so it must not call into the library.
 //! - Exceptions, `longjmp` and `pthread_exit` pass through wrappers: nothing with a destructor
 //!   lives across a call into the program.
-//! - Round a callback there is no lock, no allocation and no system call.
+//! - Round a callback there is no lock, no allocation and no system call, after its first call.
 //! - The program's user data is passed on untouched, and its tables keep their addresses.
 
 mod clap;
@@ -18,6 +18,7 @@ mod portaudio;
 mod registry;
 mod sdl2;
 mod sdl3;
+mod side;
 mod vst3;
 
 use std::ffi::{CStr, c_char, c_void};

@@ -1,4 +1,5 @@
-//! VST3: `IAudioProcessor::process`, unless it renders offline.
+//! VST3: `IAudioProcessor::process`, and `setProcessing` if its caller is real-time, unless the
+//! plugin renders offline.
 //!
 //! We follow the host from the factory to that interface, and never ask for one ourselves: some
 //! plugins create and destroy objects as interfaces are asked for and released.
@@ -28,7 +29,7 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     EntryPoint { symbol: "PyInit_pedalboard_native", wrap: distrust_modes },
 ];
 
-const API: Api = Api { name: "VST3", shares_handles: false };
+const API: Api = Api { name: "VST3", shares_handles: false, tracks_playing: false };
 
 const FACTORIES: [TUID; 3] = [IPluginFactory_iid, IPluginFactory2_iid, IPluginFactory3_iid];
 /// The interfaces by way of which a host gets to the processor.
@@ -160,6 +161,9 @@ unsafe fn adopt_processor(processor: *mut IAudioProcessor, name: &[u8]) {
                     API.run(this, original.address(), frames, call)
                 }
             }
+        });
+        Slot::at(&raw const (*methods).setProcessing).wrap(|original, this, state| {
+            API.run_beside(this, "setProcessing", original.address(), || original.call(this, state))
         });
         Slot::at(&raw const (*methods).setupProcessing).wrap(|original, this, setup| {
             if let Some(setup) = setup.as_ref() {

@@ -1,6 +1,6 @@
 use rtsan_tests::Scratch;
 
-use crate::support::{FIRST, SECOND, Verdict, checked, compile};
+use crate::support::{FIRST, SECOND, Verdict, checked, checked_with_host_cycle, compile};
 
 #[test]
 fn dither_calls_rand() {
@@ -34,4 +34,17 @@ fn a_descriptor_on_a_page_that_the_plugin_protects_is_followed() {
     let host = compile(&scratch, "lv2_host.c").executable("host");
     let outcome = checked(host).arg(plugin).args(["lv2_descriptor", "2"]).finish();
     outcome.assert_blames(&[[FIRST, "LV2", "urn:stateless:guilty", "plugin.so"]]);
+}
+
+#[test]
+fn connect_port_is_the_plugins_if_its_caller_is_real_time() {
+    let scratch = Scratch::new();
+    let plugin = compile(&scratch, "lv2_plugin.c").library("plugin.so");
+    let host = compile(&scratch, "lv2_host.c").executable("host");
+    let outcome = checked_with_host_cycle(host).arg(plugin).args(["lv2_descriptor", "1"]).finish();
+    outcome.assert_stderr_matches(r"urn:worker:b \(LV2.*: 3 calls").assert_blames(&[
+        [FIRST, "LV2", "urn:worker:b", "plugin.so"],
+        [SECOND, "LV2", "urn:worker:b", "plugin.so"],
+        [SECOND, "LV2", "urn:worker:b: connect_port", "plugin.so"],
+    ]);
 }

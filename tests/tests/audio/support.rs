@@ -31,6 +31,11 @@ pub fn checked(program: impl AsRef<OsStr>) -> Run {
     isolated(Run::wrapped([], program))
 }
 
+/// `rtsan-run PROGRAM`, with the program's `host_cycle` as the host's own real-time callback.
+pub fn checked_with_host_cycle(program: impl AsRef<OsStr>) -> Run {
+    isolated(Run::wrapped(["--realtime", "host_cycle"], program))
+}
+
 /// Half a second of a sawtooth, as `CHANNELS.wav`.
 pub fn write_wave(scratch: &Scratch, channels: u16) -> PathBuf {
     let sample = |frame: i32| ((frame * 300 % 20_000 - 10_000) as i16).to_le_bytes();

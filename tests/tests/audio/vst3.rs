@@ -1,6 +1,8 @@
 use rtsan_tests::{Compiler, Scratch, venv};
 
-use crate::support::{FIRST, Verdict, assert_nothing_real_time, checked, compile};
+use crate::support::{
+    FIRST, SECOND, Verdict, assert_nothing_real_time, checked, checked_with_host_cycle, compile,
+};
 
 #[test]
 fn zamhead_in_pedalboard_is_clean_until_a_control_moves() {
@@ -39,4 +41,17 @@ fn classes_that_share_a_vtable_are_told_apart_unless_offline() {
         run("throw-realtime").assert_blames(&[guilty, throws[0], throws[1]]);
         assert_nothing_real_time(&run("offline"));
     }
+}
+
+#[test]
+fn set_processing_is_the_plugins_if_its_caller_is_real_time() {
+    let scratch = Scratch::new();
+    let host = compile(&scratch, "vst3_host.cpp").executable("host");
+    let plugin = compile(&scratch, "vst3_plugin.cpp").library("my.so");
+    let run = |mode| checked_with_host_cycle(&host).arg(&plugin).arg(mode).finish();
+    run("realtime").assert_stderr_matches(r"Guilty \(VST3.*: 200 calls").assert_blames(&[
+        [FIRST, "VST3", "Guilty", "my.so"],
+        [SECOND, "VST3", "Guilty: setProcessing", "my.so"],
+    ]);
+    run("offline").assert_blames(&[]);
 }
