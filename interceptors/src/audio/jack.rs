@@ -1,4 +1,5 @@
-//! JACK: the process callback, or the process thread between its waits, unless freewheeling.
+//! JACK: the process callback or the process thread between its waits, and the transport's
+//! callbacks, unless freewheeling.
 
 use std::ffi::c_int;
 use std::ptr::null_mut;
@@ -8,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::function::{Function, entry_point};
 use super::instance::ContextCell;
 use super::registry::Registry;
+use super::side::Side;
 use super::{NameGetter, Opaque, sibling};
 use crate::context::{self, Block, Context};
 use crate::modules::{EntryPoint, Module};
@@ -15,23 +17,32 @@ use crate::modules::{EntryPoint, Module};
 pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("jack_set_process_callback", set_process_callback),
     entry_point!("jack_set_process_thread", set_process_thread),
+    entry_point!("jack_set_sync_callback", set_sync_callback),
+    entry_point!("jack_set_timebase_callback", set_timebase_callback),
     entry_point!("jack_set_freewheel_callback", set_freewheel_callback),
     entry_point!("jack_cycle_wait", cycle_wait),
     entry_point!("jack_thread_wait", thread_wait),
     entry_point!("jack_cycle_signal", cycle_signal),
+    entry_point!("jack_activate", activate),
+    entry_point!("jack_deactivate", deactivate),
     entry_point!("jack_client_close", client_close),
 ];
+
+const API: &str = "JACK";
 
 type Setter<S> = Function<fn(Opaque, Option<Function<S>>, Opaque) -> c_int>;
 type SetProcess = Setter<fn(u32, Opaque) -> c_int>;
 type SetThread = Setter<fn(Opaque) -> Opaque>;
+type SetSync = Setter<fn(c_int, Opaque, Opaque) -> c_int>;
+type Timebase = Function<fn(c_int, u32, Opaque, c_int, Opaque)>;
+type SetTimebase = Function<fn(Opaque, c_int, Option<Timebase>, Opaque) -> c_int>;
 type SetFreewheel = Setter<fn(c_int, Opaque)>;
 type Freewheel = Function<fn(c_int, Opaque)>;
 type SampleRate = Function<fn(Opaque) -> u32>;
 type CycleWait = Function<fn(Opaque) -> u32>;
 type ThreadWait = Function<fn(Opaque, c_int) -> u32>;
 type CycleSignal = Function<fn(Opaque, c_int)>;
-type Close = Function<fn(Opaque) -> c_int>;
+type ChangeState = Function<fn(Opaque) -> c_int>;
 
 static CLIENTS: Registry<Client> = Registry::new();
 
@@ -96,25 +107,13 @@ impl Jack {
 
     fn context(self, client: Opaque, code: usize) -> &'static Context {
         // SAFETY: the program has just passed this client to JACK.
-        Context::detected("JACK", unsafe { self.client_name.name(client) }, code)
+        Context::detected(API, unsafe { self.client_name.name(client) }, code)
     }
 
     fn block(self, client: usize, frames: u32) -> Block {
         self.sample_rate.map_or(Block::UNKNOWN, |sample_rate| {
             Block::new(frames, context::unchecked(|| sample_rate.call(client as Opaque)).into())
         })
-    }
-
-    /// Follows a setter that returned `status`. Success shows that the client is inactive, so
-    /// JACK accepts another callback without complaint.
-    fn after_setting(self, client: Opaque, status: c_int) -> c_int {
-        let state = Client::of(client);
-        if let Some(set) = self.set_freewheel.filter(|_| status == 0)
-            && !state.watched.load(Relaxed)
-        {
-            context::unchecked(|| state.watch(set, client, None, null_mut()));
-        }
-        status
     }
 
     #[inline(always)]
@@ -134,6 +133,36 @@ impl Jack {
     }
 }
 
+/// A sync or timebase callback. Its client may have no `process`, and so no main context.
+struct Transport {
+    client: usize,
+    state: &'static Client,
+    client_name: NameGetter,
+    context: ContextCell,
+}
+
+impl Transport {
+    fn new(Jack { client_name, .. }: Jack, client: Opaque) -> Self {
+        let (state, context) = (Client::of(client), ContextCell::default());
+        Self { client: client as usize, state, client_name, context }
+    }
+
+    #[inline(always)]
+    fn run<R>(&self, callback: &'static str, code: usize, call: impl FnOnce() -> R) -> R {
+        if self.state.freewheeling.load(Relaxed) {
+            return super::offline(call);
+        }
+        let context = self.context.get().unwrap_or_else(|| {
+            // SAFETY: JACK is calling this client.
+            let name = unsafe { self.client_name.name(self.client as Opaque) };
+            let context = Side { api: API, callback, code }.of(name);
+            self.context.set(context);
+            context
+        });
+        context.run(|| Block::UNKNOWN, call)
+    }
+}
+
 fn set_process_callback(library: &Module, original: SetProcess) -> SetProcess {
     let jack = Jack::new(library);
     original.wrap(move |original, client, process, argument| {
@@ -146,7 +175,7 @@ fn set_process_callback(library: &Module, original: SetProcess) -> SetProcess {
             }
             context.run(|| jack.block(address, frames), || process.call(frames, argument))
         });
-        jack.after_setting(client, original.call(client, Some(wrapper), argument))
+        original.call(client, Some(wrapper), argument)
     })
 }
 
@@ -161,7 +190,33 @@ fn set_process_thread(library: &Module, original: SetThread) -> SetThread {
             state.end_cycle();
             result
         });
-        jack.after_setting(client, original.call(client, Some(wrapper), argument))
+        original.call(client, Some(wrapper), argument)
+    })
+}
+
+fn set_sync_callback(library: &Module, original: SetSync) -> SetSync {
+    let jack = Jack::new(library);
+    original.wrap(move |original, client, sync, argument| {
+        let Some(sync) = sync else { return original.call(client, None, argument) };
+        let transport = Transport::new(jack, client);
+        let wrapper = sync.wrap(move |sync, state, position, argument| {
+            transport.run("sync", sync.address(), || sync.call(state, position, argument))
+        });
+        original.call(client, Some(wrapper), argument)
+    })
+}
+
+fn set_timebase_callback(library: &Module, original: SetTimebase) -> SetTimebase {
+    let jack = Jack::new(library);
+    original.wrap(move |original, client, conditional, timebase, argument| {
+        let wrapper = timebase.map(|timebase| {
+            let transport = Transport::new(jack, client);
+            timebase.wrap(move |timebase, state, frames, position, is_new, argument| {
+                let call = || timebase.call(state, frames, position, is_new, argument);
+                transport.run("timebase", timebase.address(), call);
+            })
+        });
+        original.call(client, conditional, wrapper, argument)
     })
 }
 
@@ -190,7 +245,30 @@ fn cycle_signal(_: &Module, original: CycleSignal) -> CycleSignal {
     })
 }
 
-fn client_close(_: &Module, original: Close) -> Close {
+/// This is the last moment at which JACK accepts a freewheel callback.
+fn activate(library: &Module, original: ChangeState) -> ChangeState {
+    let jack = Jack::new(library);
+    original.wrap(move |original, client| {
+        let state = Client::of(client);
+        if let Some(set) = jack.set_freewheel.filter(|_| !client.is_null())
+            && !state.watched.load(Relaxed)
+        {
+            context::unchecked(|| state.watch(set, client, None, null_mut()));
+        }
+        original.call(client)
+    })
+}
+
+/// An inactive client is not told when freewheeling ends.
+fn deactivate(_: &Module, original: ChangeState) -> ChangeState {
+    original.wrap(|original, client| {
+        let status = original.call(client);
+        Client::of(client).freewheeling.store(false, Relaxed);
+        status
+    })
+}
+
+fn client_close(_: &Module, original: ChangeState) -> ChangeState {
     original.wrap(|original, client| {
         Client::of(client).watched.store(false, Relaxed);
         original.call(client)

@@ -1,7 +1,10 @@
 use rtsan_tests::{Outcome, Run, Running, Scratch, Server, venv};
 use rustix::process::Signal;
 
-use crate::support::{FIRST, SECOND, Verdict, checked, compile, file_name, linked_and_fetching};
+use crate::support::{
+    FIRST, SECOND, Verdict, assert_nothing_real_time, checked, compile, file_name,
+    linked_and_fetching,
+};
 
 const STYLES: [&str; 2] = ["callback", "thread"];
 
@@ -49,6 +52,33 @@ fn neither_a_client_nor_its_plugin_is_checked_while_freewheeling() {
             outcome.assert_blames(&[[SECOND, "JACK", "my client", "client"]]);
         }
     }
+}
+
+#[test]
+fn transport_callbacks_are_contexts_of_their_own() {
+    let scratch = Scratch::new();
+    let client = compile(&scratch, "jack_transport.c").link(["-ljack"]).executable("client");
+    let sync = [FIRST, "JACK", "my client: sync", "client"];
+    let timebase = [SECOND, "JACK", "my client: timebase", "client"];
+    let server = Server::jack();
+    let run = |mode| server.client(checked(&client)).arg(mode).finish();
+    for mode in ["early", "late", "thread", "freewheel"] {
+        run(mode).assert_stderr_lacks("active client").assert_blames(&[sync, timebase]);
+    }
+    let inactive = run("inactive");
+    assert_nothing_real_time(inactive.assert_stderr_lacks("my client:"));
+}
+
+#[test]
+fn a_client_is_followed_through_restarts() {
+    let (server, scratch) = (Server::jack(), Scratch::new());
+    let client = compile(&scratch, "jack_restart.c").flags(["-DFETCH_FROM=\"libjack.so.0\""]);
+    server.client(checked(client.executable("client"))).finish().assert_blames(&[
+        [FIRST, "JACK", "first", "client"],
+        [SECOND, "JACK", "first", "client"],
+        [FIRST, "JACK", "second", "client"],
+        [SECOND, "JACK", "second", "client"],
+    ]);
 }
 
 #[test]
