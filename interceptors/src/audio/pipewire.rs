@@ -1,13 +1,15 @@
-//! PipeWire: the `process` event of a stream or filter that connects with `RT_PROCESS`.
+//! PipeWire: the `process` event of a stream or filter that connects with `RT_PROCESS`, and the
+//! `trigger_done` event of a stream that connects with `RT_TRIGGER_DONE`.
 
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use super::function::{Function, Slot, entry_point};
 use super::registry::Registry;
-use super::{NameGetter, Opaque, text};
+use super::side::Side;
+use super::{NameGetter, Opaque, sibling, text};
 use crate::context::{Block, Context};
 use crate::modules::{EntryPoint, Module};
 
@@ -20,6 +22,8 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("pw_filter_connect", connect_filter),
 ];
 
+const API: &str = "PipeWire";
+
 /// How streams and filters differ.
 struct Kind {
     get_name: &'static str,
@@ -28,13 +32,25 @@ struct Kind {
     process: usize,
     /// Only a stream needs this event: a filter's `process` is given the position.
     io_changed: Option<usize>,
+    trigger_done: Option<usize>,
 }
 
-static STREAM: Kind =
-    Kind { get_name: "pw_stream_get_name", realtime_flag: 1 << 4, process: 7, io_changed: Some(3) };
-static FILTER: Kind =
-    Kind { get_name: "pw_filter_get_name", realtime_flag: 1 << 2, process: 6, io_changed: None };
+static STREAM: Kind = Kind {
+    get_name: "pw_stream_get_name",
+    realtime_flag: 1 << 4,
+    process: 7,
+    io_changed: Some(3),
+    trigger_done: Some(10),
+};
+static FILTER: Kind = Kind {
+    get_name: "pw_filter_get_name",
+    realtime_flag: 1 << 2,
+    process: 6,
+    io_changed: None,
+    trigger_done: None,
+};
 
+const PW_STREAM_FLAG_RT_TRIGGER_DONE: u32 = 1 << 12;
 const SPA_IO_POSITION: u32 = 7;
 const SPA_IO_CLOCK_FLAG_FREEWHEEL: u32 = 1;
 
@@ -43,6 +59,7 @@ type Event = Function<fn(usize, usize, usize, usize, usize, usize)>;
 type NewSimple = Function<fn(Opaque, *const c_char, Opaque, *const Events, Opaque) -> Opaque>;
 type AddListener = Function<fn(Opaque, Opaque, *const Events, Opaque)>;
 type ConnectStream = Function<fn(Opaque, u32, u32, u32, Opaque, u32) -> c_int>;
+type GetVersion = Function<fn() -> *const c_char>;
 type ConnectFilter = Function<fn(Opaque, u32, Opaque, u32) -> c_int>;
 
 /// `pw_stream_events` or `pw_filter_events`, with room for later versions. The program's own ends
@@ -65,12 +82,19 @@ struct Position {
     duration: u64,
 }
 
+impl Position {
+    fn is_freewheeling(&self) -> bool {
+        self.flags & SPA_IO_CLOCK_FLAG_FREEWHEEL != 0
+    }
+}
+
 static NODES: Registry<Node> = Registry::new();
 
 /// A stream or a filter.
 #[derive(Default)]
 struct Node {
-    realtime: AtomicBool,
+    /// Those with which it connected.
+    flags: AtomicU32,
     position: AtomicPtr<Position>,
 }
 
@@ -104,7 +128,7 @@ impl Listener {
         let slot = |index| events as usize + std::mem::offset_of!(Events, events) + index * WORD;
         // SAFETY: every version of the table has `process`.
         let process = unsafe { event(slot(kind.process)) }.filter(|event| !event.is_wrapper())?;
-        let context = Context::detected("PipeWire", name, process.address());
+        let context = Context::detected(API, name, process.address());
         let listener: &Self = Box::leak(Box::new(Self { node: AtomicPtr::default(), context }));
 
         // SAFETY: the caller's promise.
@@ -118,6 +142,10 @@ impl Listener {
                 Event::new(slot(index), move |slot, data, id, area, size, _, _| {
                     listener.io_changed(id as u32, area, size as u32);
                     forward(slot, data, id, area, size, 0, 0);
+                })?
+            } else if Some(index) == kind.trigger_done {
+                Event::new(slot(index), move |slot, data, _, _, _, _, _| {
+                    listener.trigger_done(slot, data);
                 })?
             } else {
                 Event::new(slot(index), forward)?
@@ -135,6 +163,10 @@ impl Listener {
         unsafe { self.node.load(Acquire).as_ref() }
     }
 
+    fn node_with(&self, flag: u32) -> Option<&'static Node> {
+        self.node().filter(|node| node.flags.load(Relaxed) & flag != 0)
+    }
+
     fn io_changed(&self, id: u32, area: usize, size: u32) {
         if let Some(node) = self.node().filter(|_| id == SPA_IO_POSITION) {
             let whole = size as usize >= size_of::<Position>();
@@ -144,7 +176,7 @@ impl Listener {
 
     fn process(&self, kind: &Kind, slot: usize, data: usize, argument: usize) {
         let call = || forward(slot, data, argument, 0, 0, 0, 0);
-        let Some(node) = self.node().filter(|node| node.realtime.load(Relaxed)) else {
+        let Some(node) = self.node_with(kind.realtime_flag) else {
             return call();
         };
         let position = match kind.io_changed {
@@ -153,13 +185,26 @@ impl Listener {
         };
         // SAFETY: PipeWire keeps a position mapped until it has announced the next.
         let position = unsafe { position.as_ref() };
-        if position.is_some_and(|position| position.flags & SPA_IO_CLOCK_FLAG_FREEWHEEL != 0) {
+        if position.is_some_and(Position::is_freewheeling) {
             return super::offline(call);
         }
         let block = |&Position { duration, rate: [seconds, ticks], .. }| {
             Block::new(duration as u32, f64::from(ticks) / f64::from(seconds))
         };
         self.context.run(|| position.map_or(Block::UNKNOWN, block), call);
+    }
+
+    fn trigger_done(&self, slot: usize, data: usize) {
+        // SAFETY: as in `forward`.
+        let Some(event) = (unsafe { event(slot) }) else { return };
+        let call = || event.call(data, 0, 0, 0, 0, 0);
+        let Some(node) = self.node_with(PW_STREAM_FLAG_RT_TRIGGER_DONE) else { return call() };
+        // SAFETY: as in `process`.
+        if unsafe { node.position.load(Acquire).as_ref() }.is_some_and(Position::is_freewheeling) {
+            return super::offline(call);
+        }
+        let side = Side { api: API, callback: "trigger_done", code: event.address() };
+        side.beside(self.context).run(|| Block::UNKNOWN, call);
     }
 }
 
@@ -206,28 +251,33 @@ fn add_listener(library: &Module, original: AddListener, kind: &'static Kind) ->
     })
 }
 
-fn connect_stream(_: &Module, original: ConnectStream) -> ConnectStream {
-    original.wrap(|original, stream, direction, target, flags, params, count| {
-        connect(&STREAM, stream, flags, || {
-            original.call(stream, direction, target, flags, params, count)
-        })
+fn connect_stream(library: &Module, original: ConnectStream) -> ConnectStream {
+    // SAFETY: that is its signature in version.h.
+    let get_version: Option<GetVersion> = unsafe { sibling(library, "pw_get_library_version") };
+    original.wrap(move |original, stream, direction, target, flags, params, count| {
+        // SAFETY: it returns a constant string.
+        let version = get_version.map_or(&[][..], |get| unsafe { text(get.call()) });
+        // Before 1.1, `trigger_done` runs in the main loop whatever the flags say.
+        let is_old = version.starts_with(b"0.") || version.starts_with(b"1.0.");
+        let heeded = if is_old { flags & !PW_STREAM_FLAG_RT_TRIGGER_DONE } else { flags };
+        connect(stream, heeded, || original.call(stream, direction, target, flags, params, count))
     })
 }
 
 fn connect_filter(_: &Module, original: ConnectFilter) -> ConnectFilter {
     original.wrap(|original, filter, flags, params, count| {
-        connect(&FILTER, filter, flags, || original.call(filter, flags, params, count))
+        connect(filter, flags, || original.call(filter, flags, params, count))
     })
 }
 
-fn connect(kind: &Kind, node: Opaque, flags: u32, call: impl FnOnce() -> c_int) -> c_int {
+fn connect(node: Opaque, flags: u32, call: impl FnOnce() -> c_int) -> c_int {
     let node = Node::of(node);
-    let was_realtime = node.realtime.swap(flags & kind.realtime_flag != 0, Relaxed);
+    let old_flags = node.flags.swap(flags, Relaxed);
     let old_position = node.position.swap(null_mut(), Relaxed);
     let status = call();
     if status == -libc::EBUSY {
         // It was connected already, and stays as it was.
-        node.realtime.store(was_realtime, Relaxed);
+        node.flags.store(old_flags, Relaxed);
         node.position.store(old_position, Release);
     }
     status

@@ -37,3 +37,20 @@ fn pw_loopback_is_clean_and_pw_cat_is_not_real_time() {
     play.arg(write_wave(&scratch, 2)).finish().assert_reported([]).assert_status(44);
     interrupt(loopback).assert_reported([]).assert_stderr_has("PipeWire").assert_stderr_has("wake");
 }
+
+#[test]
+fn trigger_done_is_checked_only_if_real_time() {
+    let scratch = Scratch::new();
+    let library = compile(&scratch, "pipewire_stand_in.c").library("stand-in.so");
+    let client = compile(&scratch, "pipewire_trigger.c")
+        .flags([format!("-DFETCH_FROM=\"{}\"", library.display())])
+        .executable("client");
+    let run = |version, mode| checked(&client).env("VERSION", version).arg(mode);
+    let outcome = run("1.2.7", "realtime").finish();
+    outcome.assert_blames(&[[FIRST, "PipeWire", "my node: trigger_done", "client"]]);
+    outcome.assert_stderr_matches(r"my node \(PipeWire.*: 1 call");
+    for (version, mode) in [("1.2.7", "main-loop"), ("1.0.5", "realtime"), ("0.3.65", "realtime")] {
+        run(version, mode).finish().assert_blames(&[]);
+    }
+    assert_nothing_real_time(&run("1.2.7", "realtime").env("FREEWHEEL", "1").finish());
+}
