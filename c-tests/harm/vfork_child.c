@@ -11,9 +11,10 @@ int main(void) {
     execl("/bin/true", "true", (char *)0);
     _exit(1);
   }
+  // An emulator may let the parent go on at once.
+  int status;
+  __rtsan_disable(), wait(&status), __rtsan_enable();
   usleep(1);
   __rtsan_realtime_exit();
-  int status;
-  wait(&status);
   return status;
 }

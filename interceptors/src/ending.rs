@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rtsan_core::channel::{Full, Reader};
 use rtsan_core::record::{Event, Record, Verdict, Violation};
@@ -12,11 +12,14 @@ use rtsan_core::{report, status};
 use crate::private::privately;
 use crate::realtime::threads;
 use crate::runtime::{self, Runtime};
-use crate::sync::Lock;
+use crate::scope::{Role, Scope};
+use crate::sync::{Lock, wait_until};
 use crate::violation::{self, Cause};
-use crate::{process, reporter, timing, trap};
+use crate::{arch, process, reporter, sandbox, timing};
 
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
+/// Enough to read the debug data of a large program.
+const PATIENCE_WITH_THREADS: Duration = Duration::from_secs(10);
 
 static DEATH_CALLBACK: AtomicUsize = AtomicUsize::new(0);
 static FAILED: AtomicBool = AtomicBool::new(false);
@@ -38,19 +41,42 @@ pub fn after_report(runtime: &Runtime, halts: bool) {
 #[cold]
 pub fn halt(runtime: &Runtime) -> ! {
     static ONE_THREAD: Lock<()> = Lock::new(());
+    // For good, so that no signal handler comes here again.
+    arch::thread()
+        .inspect(|thread| thread.scopes.push(Scope::new(Role::Disabled, arch::current_frame())));
     privately(|| {
-        let _first = ONE_THREAD.lock();
+        std::mem::forget(ONE_THREAD.lock());
         print_statistics(runtime);
-        // SAFETY: the word is zero or the program's function.
-        let callback = unsafe {
-            std::mem::transmute::<usize, Option<extern "C" fn()>>(DEATH_CALLBACK.load(Relaxed))
-        };
-        callback.inspect(|callback| callback());
-        if runtime.options.abort_on_error {
-            std::process::abort();
-        }
-        process::exit(runtime.options.exitcode.unwrap_or(status::VIOLATIONS))
-    })
+    });
+    // SAFETY: the word is zero or the program's function.
+    let callback = unsafe {
+        std::mem::transmute::<usize, Option<extern "C" fn()>>(DEATH_CALLBACK.load(Relaxed))
+    };
+    callback.inspect(|callback| callback());
+    if runtime.options.abort_on_error {
+        std::process::abort();
+    }
+    process::exit(runtime.options.exitcode.unwrap_or(status::VIOLATIONS))
+}
+
+/// Runs `report`, and keeps other threads from ending the process until it is done.
+pub fn delaying_exit(report: impl FnOnce()) {
+    let ([begun, finished], local) = (process::reports(), arch::local());
+    begun.fetch_add(1, Relaxed);
+    let was_reporting = local.is_reporting.replace(true);
+    report();
+    local.is_reporting.set(was_reporting);
+    finished.fetch_add(1, Relaxed);
+}
+
+/// Waits for the reports that other threads have begun, but not for later ones.
+pub fn await_other_threads() {
+    let [begun, finished] = process::reports();
+    let due = begun.load(Relaxed);
+    let is_done = || finished.load(Relaxed) >= due;
+    if !is_done() && !arch::local().is_reporting.get() && !process::borrows_memory() {
+        wait_until(PATIENCE_WITH_THREADS, is_done);
+    }
 }
 
 /// Accounts for a violation that there was no room to record.
@@ -71,13 +97,12 @@ pub fn fail_at_exit() {
 
 /// The status to exit with in place of `status`. Under `rtsan-run` that one decides.
 pub fn final_status(status: c_int) -> c_int {
-    match runtime::get().filter(|runtime| {
-        runtime.reader().is_none() && status as u8 == 0 && !process::borrows_memory()
-    }) {
-        Some(_) if FAILED.load(Relaxed) => status::OWN_FAILURE,
-        Some(runtime) if process::has_violated() => runtime.options.exitcode.unwrap_or(status),
-        _ => status,
-    }
+    let alone = runtime::get().filter(|runtime| runtime.reader().is_none() && status as u8 == 0);
+    let changed = alone.and_then(|runtime| match FAILED.load(Relaxed) {
+        true => Some(status::OWN_FAILURE),
+        false => runtime.options.exitcode.filter(|_| process::has_violated()),
+    });
+    changed.filter(|_| !process::borrows_memory()).unwrap_or(status)
 }
 
 /// A handler that is registered while destructors run is called after all of them.
@@ -91,6 +116,7 @@ static AT_UNLOAD: extern "C" fn() = {
         runtime::get().inspect(|runtime| runtime.tell_unmatched());
         runtime::get().inspect(|runtime| threads::warm_up::report_unfinished(runtime));
         runtime::get().inspect(|runtime| timing::fail_if_no_budget(runtime));
+        await_other_threads();
         let_reports_come_first();
         if runtime::get().is_some_and(|runtime| {
             runtime.options.print_stats_on_exit
@@ -109,13 +135,10 @@ static AT_UNLOAD: extern "C" fn() = {
 /// Other threads would run on among destroyed objects, so a process that has any does not wait.
 fn let_reports_come_first() {
     let Some(runtime) = runtime::get() else { return };
-    if runtime.reader().is_some() && violation::any_is_unprinted() && !trap::is_sandboxed() {
+    if runtime.reader().is_some() && violation::any_is_unprinted() && !sandbox::is_on() {
         privately(|| {
-            let give_up_at = Instant::now() + PATIENCE_AT_EXIT;
             if process::has_one_thread() {
-                reporter::await_reader(runtime, || {
-                    violation::any_is_unprinted() && Instant::now() < give_up_at
-                });
+                reporter::await_reader(runtime, PATIENCE_AT_EXIT, violation::any_is_unprinted);
             }
         });
     }

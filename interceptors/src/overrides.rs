@@ -5,22 +5,21 @@ use std::ffi::c_char;
 
 use crate::api::{self, Api};
 use crate::copies;
+use crate::modules::executable;
 
 pub type SummaryHook = unsafe extern "C" fn(*const c_char);
 
+type Text = unsafe extern "C" fn() -> *const c_char;
+
+pub const NAMES: [&str; 3] =
+    ["__rtsan_default_options", "__rtsan_default_suppressions", "__sanitizer_report_error_summary"];
+
+/// In the order of [`NAMES`].
 #[repr(C)]
 pub struct Overrides {
-    pub default_options: Option<unsafe extern "C" fn() -> *const c_char>,
-    pub default_suppressions: Option<unsafe extern "C" fn() -> *const c_char>,
-    error_summary: SummaryHook,
-}
-
-impl Overrides {
-    /// The program's function, if it is not just the default of some copy of ours.
-    pub fn error_summary(&self) -> Option<SummaryHook> {
-        let is_default = |api: &Api| std::ptr::fn_addr_eq(api.default_summary, self.error_summary);
-        (!is_default(&api::OWN) && !copies::any(is_default)).then_some(self.error_summary)
-    }
+    pub default_options: Option<Text>,
+    pub default_suppressions: Option<Text>,
+    pub error_summary: Option<SummaryHook>,
 }
 
 // Stable Rust has no weak references.
@@ -35,9 +34,24 @@ global_asm!(
     ".popsection",
 );
 
-pub fn get() -> &'static Overrides {
+/// Must run privately.
+pub fn get() -> Overrides {
     unsafe extern "C" {
-        safe static __rtsan_overrides: Overrides;
+        safe static __rtsan_overrides: [usize; 3];
     }
-    &__rtsan_overrides
+    let is_default = |address| {
+        let has_it = |api: &Api| api.default_summary as usize == address;
+        has_it(&api::OWN) || copies::any(has_it)
+    };
+    // An executable that is built with hidden visibility, or not linked with us, exports none.
+    let unexported = |name| {
+        let own = executable::functions().iter().find(|it| it.name == name && !it.is_weak);
+        own.map_or(0, |function| function.address)
+    };
+    let addresses = std::array::from_fn(|index| match __rtsan_overrides[index] {
+        linked if linked != 0 && !is_default(linked) => linked,
+        _ => Some(unexported(NAMES[index])).filter(|&it| !is_default(it)).unwrap_or(0),
+    });
+    // SAFETY: each word is zero, or the address of the program's function of that name.
+    unsafe { std::mem::transmute::<[usize; 3], Overrides>(addresses) }
 }

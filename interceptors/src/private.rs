@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use crate::arch::{self, WideRegisters};
+use crate::context::unchecked;
 use crate::thread::untrapped;
 use crate::trap::mask;
 
@@ -28,21 +29,29 @@ fn shielded(work: &mut dyn FnMut()) {
         pthread_setcancelstate(CANCEL_DISABLE, &mut cancellation);
         local.private.set(true);
         local.gates.set(0);
-        let mut keeping_errno = || {
-            let saved = errno::errno();
-            work();
-            errno::set_errno(saved);
-        };
         match local.thread.get() {
             // SAFETY: the stack is this thread's, and `private` says that it is not in use.
-            Some(thread) => unsafe {
-                on_stack(thread.private_stack(), || WideRegisters::preserve(&mut keeping_errno))
-            },
-            None => WideRegisters::preserve(&mut keeping_errno),
+            Some(thread) => unsafe { on_stack(thread.private_stack(), || keeping_state(work)) },
+            None => keeping_state(work),
         }
         local.private.set(false);
         pthread_setcancelstate(cancellation, &mut 0);
         mask::replace(signals);
+    });
+}
+
+/// Runs a callback of the program's from the light path: on its stack and with its signals, but
+/// unchecked.
+pub fn as_the_program(mut callback: impl FnMut()) {
+    unchecked(|| keeping_state(&mut callback));
+}
+
+/// Keeps what the light path's callers rely on, and libc changes.
+fn keeping_state(work: &mut dyn FnMut()) {
+    WideRegisters::preserve(&mut || {
+        let saved = errno::errno();
+        work();
+        errno::set_errno(saved);
     });
 }
 

@@ -1,17 +1,27 @@
 //! State that a forked child must not inherit, however it was forked.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::Duration;
 
 use rustix::mm::Advice;
 
-use crate::arch::PageAligned;
+use crate::arch::{self, PageAligned};
+use crate::sync::wait_until;
+
+/// Either side may hold a lock of the program's that the other needs.
+const PATIENCE_WITH_FORKS: Duration = Duration::from_secs(1);
 
 struct WipedOnFork {
     _alone: PageAligned,
     generation: AtomicU32,
     pid: AtomicU32,
     violated: AtomicBool,
+    /// How many threads are in `fork`, and how many in [`keeping_forks_out`].
+    forking: AtomicU32,
+    holding: AtomicU32,
+    /// How many reports this process has begun to make by itself, and how many it has finished.
+    reports: [AtomicU32; 2],
 }
 
 static WIPED: WipedOnFork = WipedOnFork {
@@ -19,13 +29,27 @@ static WIPED: WipedOnFork = WipedOnFork {
     generation: AtomicU32::new(0),
     pid: AtomicU32::new(0),
     violated: AtomicBool::new(false),
+    forking: AtomicU32::new(0),
+    holding: AtomicU32::new(0),
+    reports: [const { AtomicU32::new(0) }; 2],
 };
 static LAST_GENERATION: AtomicU32 = AtomicU32::new(0);
 
 pub fn watch_forks() {
+    extern "C" fn before() {
+        WIPED.forking.fetch_add(1, SeqCst);
+        let own = u32::from(arch::local().keeps_forks_out.get());
+        wait_until(PATIENCE_WITH_FORKS, || WIPED.holding.load(SeqCst) <= own);
+    }
+    extern "C" fn in_parent() {
+        WIPED.forking.fetch_sub(1, SeqCst);
+    }
     /// Emulators accept the advice and ignore it.
     extern "C" fn in_child() {
-        WIPED.generation.store(0, Relaxed);
+        let [begun, finished] = &WIPED.reports;
+        for word in [&WIPED.generation, &WIPED.forking, &WIPED.holding, begun, finished] {
+            word.store(0, Relaxed);
+        }
         WIPED.violated.store(false, Relaxed);
         crate::thread::untrapped(generation);
     }
@@ -34,9 +58,33 @@ pub fn watch_forks() {
     unsafe {
         let page = (&raw const WIPED).cast_mut().cast();
         let _ = rustix::mm::madvise(page, size_of_val(&WIPED), Advice::LinuxWipeOnFork);
-        libc::pthread_atfork(None, None, Some(in_child));
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child));
     }
     generation();
+}
+
+/// Runs `work`, which takes the lock of the loader's list. glibc leaves that locked in a child.
+pub fn keeping_forks_out(work: impl FnOnce()) {
+    let local = arch::local();
+    if local.keeps_forks_out.replace(true) {
+        return work();
+    }
+    // The fork may have been the parent's, which wiped our count.
+    let leave = || WIPED.holding.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+    let try_to_enter = || {
+        WIPED.holding.fetch_add(1, SeqCst);
+        WIPED.forking.load(SeqCst) == 0 || leave().is_err()
+    };
+    if !wait_until(PATIENCE_WITH_FORKS, try_to_enter) {
+        WIPED.holding.fetch_add(1, SeqCst);
+    }
+    work();
+    let _ = leave();
+    local.keeps_forks_out.set(false);
+}
+
+pub fn reports() -> &'static [AtomicU32; 2] {
+    &WIPED.reports
 }
 
 /// A number that is never zero, and that differs in a forked child from all its ancestors'.
@@ -90,7 +138,7 @@ impl ThreadName {
     pub fn current() -> Self {
         let mut name = [0; 16];
         // A name is not worth being killed for by the program's seccomp filter.
-        if !crate::trap::is_sandboxed() {
+        if !crate::sandbox::is_on() {
             // SAFETY: the buffer has the size that the call fills.
             let _ = unsafe {
                 syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr())

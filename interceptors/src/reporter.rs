@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char};
 use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::time::Duration;
 
 use rtsan_core::channel::EntryId;
 use rtsan_core::finding::{self, Finding};
@@ -11,9 +12,9 @@ use rtsan_core::report::{self, Log, Renderer, Report, Style};
 use rtsan_core::resolve::Resolver;
 use rtsan_core::suppressions::Suppressions;
 
-use crate::private::{on_stack, privately};
+use crate::private::{as_the_program, on_stack, privately};
 use crate::runtime::{self, Runtime};
-use crate::sync::Lock;
+use crate::sync::{Lock, wait_until};
 use crate::thread::Thread;
 use crate::unwind::Start;
 use crate::violation::{self, Known};
@@ -87,34 +88,39 @@ pub fn settle(
             reader.is_none() && !captured && !runtime.options.suppress_equal_stacks
         }
     };
-    if is_ours_to_do { privately(|| decide(runtime, known, captured, is_due)) } else { verdict }
+    if is_ours_to_do { decide(runtime, known, captured, is_due) } else { verdict }
 }
 
 /// Waits for `rtsan-run`, as long as it is there and `is_behind`.
-pub fn await_reader(runtime: &Runtime, is_behind: impl Fn() -> bool) {
+pub fn await_reader(runtime: &Runtime, patience: Duration, is_behind: impl Fn() -> bool) {
     std::sync::atomic::fence(SeqCst);
     runtime.reader().inspect(|channel| channel.wake_reader());
-    while runtime.reader().is_some() && is_behind() {
-        let _ = rustix::thread::nanosleep(&rustix::time::Timespec { tv_sec: 0, tv_nsec: 200_000 });
-    }
+    wait_until(patience, || runtime.reader().is_none() || !is_behind());
 }
 
 #[cold]
 fn decide(runtime: &Runtime, known: &Known, captured: bool, is_due: bool) -> Verdict {
-    await_reader(runtime, || known.verdict() == Verdict::Pending);
     let summary_hook = runtime.summary_hook.filter(|_| runtime.options.print_summary && !captured);
-    let summary = match runtime.reader() {
-        Some(_) if !is_due || summary_hook.is_none() || known.verdict() != Verdict::Reported => {
-            None
+    let summary = privately(|| {
+        await_reader(runtime, Duration::MAX, || known.verdict() == Verdict::Pending);
+        let is_wanted = is_due && summary_hook.is_some() && known.verdict() == Verdict::Reported;
+        let summary = match runtime.reader() {
+            Some(_) if !is_wanted => None,
+            Some(_) => with_reporter(|reporter| reporter.render(runtime, known.id, false))
+                .map(|report| report.summary),
+            None => with_reporter(|reporter| reporter.judge(runtime, known, captured)),
+        };
+        // The hook may leave by `longjmp`, so the text has no destructor.
+        summary_hook
+            .zip(summary.and_then(|text| CString::new(text).ok()))
+            .map(|(hook, text)| (hook, text.into_raw()))
+    });
+    if let Some((hook, text)) = summary {
+        // SAFETY: the program's function takes a string, which is ours to free afterwards.
+        unsafe {
+            as_the_program(|| hook(text));
+            privately(|| drop(CString::from_raw(text)));
         }
-        Some(_) => with_reporter(|reporter| reporter.render(runtime, known.id, false))
-            .map(|report| report.summary),
-        None => with_reporter(|reporter| reporter.judge(runtime, known, captured)),
-    };
-    // The program's code runs outside our lock, as it may well print a stack trace.
-    if let (Some(hook), Some(Ok(summary))) = (summary_hook, summary.map(CString::new)) {
-        // SAFETY: the program's function takes a string.
-        unsafe { hook(summary.as_ptr()) };
     }
     known.verdict()
 }

@@ -120,7 +120,8 @@ impl Runtime {
                     .map_or(&[][..], |text| CStr::from_ptr(text).to_bytes())
             }
         };
-        let default_options = text(overrides::get().default_options);
+        let overrides = overrides::get();
+        let default_options = text(overrides.default_options);
         let options = environment::get(environment::OPTIONS).unwrap_or_default().to_vec();
         let has_options = !options.is_empty() || !default_options.is_empty();
         let executable = has_options.then(std::env::current_exe).and_then(Result::ok);
@@ -129,7 +130,7 @@ impl Runtime {
             executable: executable.unwrap_or_default().into_os_string().into_vec(),
             default_options,
             options,
-            default_suppressions: text(overrides::get().default_suppressions),
+            default_suppressions: text(overrides.default_suppressions),
         };
         let shared = environment::get(channel::PATH_VARIABLE)
             .and_then(|path| Channel::open(modules::as_path(path)).ok())
@@ -161,7 +162,7 @@ impl Runtime {
             own: OnceLock::new(),
             settings,
             process_entry: AtomicU32::new(0),
-            summary_hook: overrides::get().error_summary(),
+            summary_hook: overrides.error_summary,
             matched: Lock::new(BTreeSet::new()),
         }
     }

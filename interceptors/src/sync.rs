@@ -1,9 +1,11 @@
-//! A lock that a forked child never waits for in vain.
+//! Waiting, in ways that a forked child never does in vain.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use std::time::Duration;
 
 use rustix::thread::futex;
 
@@ -11,6 +13,20 @@ use crate::process;
 use crate::thread::untrapped;
 
 const CONTENDED: u32 = 1;
+
+/// Polls until `is_done`, for about as long as `patience`. Returns whether it is.
+pub fn wait_until(patience: Duration, is_done: impl Fn() -> bool) -> bool {
+    const STEP: futex::Timespec = futex::Timespec { tv_sec: 0, tv_nsec: 250_000 };
+    (0..=patience.as_nanos() / STEP.tv_nsec as u128).any(|round| {
+        if round > 0 {
+            // A sandbox that lets us check allows this call, but maybe no other way to sleep.
+            let _ = untrapped(|| {
+                futex::wait(&AtomicU32::new(0), futex::Flags::PRIVATE, 0, Some(&STEP))
+            });
+        }
+        is_done()
+    })
+}
 
 pub struct Lock<T> {
     /// Zero, or twice the holder's process generation, plus [`CONTENDED`].

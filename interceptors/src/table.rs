@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rtsan_core::kind::Kind;
 
 use crate::call::{Class, Hook, Site};
-use crate::{arch, modules, runtime};
+use crate::{arch, modules, process, runtime, stderr};
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));
 
@@ -91,12 +91,19 @@ impl Symbol {
 
     #[inline]
     pub fn site(self) -> Site {
-        self.site_for(self.real().unwrap_or_else(|| {
-            runtime::fail(format_args!(
-                "the program calls {}, which no library defines",
-                self.name()
-            ))
-        }))
+        self.site_for(self.real().unwrap_or_else(|| self.fail_as_missing()))
+    }
+
+    #[cold]
+    fn fail_as_missing(self) -> ! {
+        // There our stubs have displaced libc's functions, so we cannot even allocate.
+        if modules::is_static_program() {
+            let line =
+                b"rtsan: a statically linked program cannot be checked: link libc dynamically\n";
+            let _ = rustix::io::write(stderr::descriptor(libc::STDERR_FILENO), line);
+            process::exit(rtsan_core::status::OWN_FAILURE);
+        }
+        runtime::fail(format_args!("the program calls {}, which no library defines", self.name()))
     }
 
     /// How this row intercepts `target`, which need not be the function in its slot.

@@ -15,7 +15,7 @@ use crate::realtime::threads;
 use crate::scope::{Scope, Scopes};
 use crate::trap::Trust;
 use crate::unwind::ReadablePages;
-use crate::{arch, arena, process, runtime, timing, trap};
+use crate::{arch, arena, process, runtime, sandbox, timing, trap};
 
 /// Tiny, since a plugin that links us must find room for it in the loader's static reserve.
 /// All zeros is its first state.
@@ -34,6 +34,9 @@ pub struct Local {
     /// What the last `exec` of this thread or of its `vfork` child had to allocate.
     pub exec_memory: Cell<Option<Box<crate::hooks::exec::Memory>>>,
     pub whole: threads::Local,
+    pub keeps_forks_out: Cell<bool>,
+    /// It is making a report, which its own `exit` must not wait for.
+    pub is_reporting: Cell<bool>,
 }
 
 /// The byte that the stubs test.
@@ -96,7 +99,20 @@ pub fn watch_exits() {
 /// This thread's block, made if need be.
 #[inline]
 pub fn current() -> Option<&'static Thread> {
+    if sandbox::forbids_checking() {
+        forget_block();
+        return None;
+    }
     arch::thread().or_else(attach)
+}
+
+/// Stops checking this thread.
+#[cold]
+pub fn forget_block() {
+    let local = arch::local();
+    local.known.set(false);
+    local.thread.set(None);
+    local.gates.set(0);
 }
 
 #[cold]
@@ -151,9 +167,7 @@ unsafe extern "C" fn detach(pooled: *mut c_void) {
     let local = arch::local();
     local.whole.detach();
     local.thread.get().filter(|_| timing::is_on()).map(timing::detach);
-    local.known.set(false);
-    local.thread.set(None);
-    local.gates.set(0);
+    forget_block();
     // SAFETY: `attach` stored an entry that the arena keeps for good.
     unsafe { &*pooled.cast::<Pooled>() }.taken.store(false, Release);
 }

@@ -106,7 +106,19 @@ pub fn record(thread: &Thread, cause: &Cause<'_>, start: Start, scope: Option<Sc
         return ending::drop_violation(runtime, cause);
     };
     runtime.channel().ring();
+    let act = || act_on_verdict(runtime, thread, cause, known, is_first);
+    if is_first { ending::delaying_exit(act) } else { act() }
+}
 
+#[inline]
+fn act_on_verdict(
+    runtime: &Runtime,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    known: &Known,
+    is_first: bool,
+) {
+    let captured = !thread.capture.get().is_null();
     let halts = runtime.halts && cause.event != Event::Unbalanced;
     if reporter::settle(runtime, known, captured || halts, captured, is_first) != Verdict::Reported
     {

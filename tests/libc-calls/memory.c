@@ -48,6 +48,8 @@ void memory_calls(void) {
   ROW(backtrace_symbols_fd) VOID(&page, 1, file);
   ROW(regcomp) CALL(&regex, "t.*t", 0);
   ROW(regexec) { regcomp(&regex, "t.*t", 0); CALL(&regex, "text", 0, NULL, 0); }
+  ROW(re_search) { regcomp(&regex, "t.*t", 0); CALL(&regex, "text", 4, 0, 4, NULL); }
+  ROW(re_match) { regcomp(&regex, "t.*t", 0); CALL(&regex, "text", 4, 0, NULL); }
   ROW(regfree) { regcomp(&regex, "t.*t", 0); VOID(&regex); }
   ROW(hcreate) CALL(8);
   ROW(hcreate_r) CALL(8, &table);

@@ -137,6 +137,7 @@ static void message_calls(void) {
   ROW(fmtmsg) CALL(MM_PRINT, "a:b", MM_INFO, "text", NULL, NULL);
   ROW(openlog) VOID("name", LOG_ODELAY, LOG_USER);
   ROW(closelog) VOID();
+  ROW(setlogmask) CALL(0);
   ROW(syslog) UNLOGGED(VOID(LOG_DEBUG, "%s", "text"));
   RAW(void, "__syslog_chk") UNLOGGED(VOID(LOG_DEBUG, 1, "%s", "text"));
   ROW(vsyslog) UNLOGGED(VOID(LOG_DEBUG, "%s", arguments));

@@ -54,6 +54,23 @@ fn one_binary_is_dormant_or_checked_however_it_was_linked() {
 }
 
 #[test]
+fn it_may_be_included_as_a_c_header() {
+    let scratch = Scratch::new();
+    assert_dormant_until_wrapped(compile(&scratch, "as_c.cpp"));
+}
+
+#[test]
+fn a_static_program_that_links_the_runtime_says_why_it_stops() {
+    let scratch = Scratch::new();
+    let scopes = compile(&scratch, "scopes.c").with(Compiler::Gcc).runtime(Runtime::Static);
+    let program =
+        scopes.link(["-static-pie", "-Wl,-u,__rtsan_realtime_enter"]).executable("static");
+    let outcome = Run::plain(program).finish();
+    outcome.assert_status(125);
+    assert!(outcome.stderr.contains("statically linked"), "{}", outcome.stderr);
+}
+
+#[test]
 fn a_plugin_is_checked_in_a_stock_host() {
     let scratch = Scratch::new();
     let host = scratch.compile(fixture("header/host.c")).runtime(Runtime::None).executable("host");

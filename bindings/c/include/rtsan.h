@@ -33,7 +33,9 @@
 #endif
 
 #ifdef __cplusplus
+extern "C++" { /* This header may be included inside extern "C". */
 #include <string>
+}
 #define RTSAN_NULL_ nullptr
 extern "C" {
 #else
@@ -243,6 +245,7 @@ RTSAN_INLINE_ void rtsan_check_end_(struct rtsan_check_ *const *guard) {
 #ifdef __cplusplus
 } /* extern "C" */
 
+extern "C++" {
 namespace rtsan {
 /* Files built with and without RTSAN_OFF must not share one definition. */
 #ifdef RTSAN_ON_
@@ -309,6 +312,7 @@ RTSAN_INLINE_ Violations check(Block &&block) {
 
 } /* inline namespace */
 } /* namespace rtsan */
+} /* extern "C++" */
 #endif
 
 #endif

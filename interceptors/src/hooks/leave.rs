@@ -2,8 +2,9 @@
 
 use super::signals::uses_mask;
 use crate::call::{Call, Class};
+use crate::jump_buffer::JumpBuffer;
 use crate::unwind::Start;
-use crate::{arch, capture, ending};
+use crate::{capture, ending};
 
 /// Every unwinder asks the loader where a frame's unwind data is, even one that is linked
 /// statically. So this sees C++ exceptions, Rust panics and cancellation.
@@ -33,18 +34,14 @@ pub fn set_jump(call: &mut Call<'_>) {
 
 pub fn long_jump(call: &mut Call<'_>) {
     let Some(thread) = call.thread else { return };
-    let buffer = call.arguments()[0] as *const usize;
-    // SAFETY: the program passes a buffer that `setjmp` filled, in which a flag follows the registers.
-    let (sp, restores_mask) = unsafe {
-        (
-            arch::jump_stack_pointer(buffer),
-            buffer.add(arch::JUMP_BUFFER_WORDS).cast::<libc::c_int>().read() != 0,
-        )
-    };
-    thread.scopes.jump_within(sp);
-    capture::jump_to(thread, sp);
+    // SAFETY: the program passes a buffer that `setjmp` filled.
+    let buffer = unsafe { &*(call.arguments()[0] as *const JumpBuffer) };
+    if let Some(sp) = buffer.stack_pointer() {
+        thread.scopes.jump_within(sp);
+        capture::jump_to(thread, sp);
+    }
     unwind(call);
-    if restores_mask {
+    if buffer.restores_mask() {
         uses_mask(call);
     }
     call.leaves_our_code = true;
@@ -56,6 +53,7 @@ pub fn abort(call: &mut Call<'_>) {
 }
 
 pub fn exit(call: &mut Call<'_>) {
+    ending::await_other_threads();
     let status = &mut call.arguments()[0];
     *status = ending::final_status(*status as libc::c_int) as usize;
 }

@@ -6,6 +6,7 @@ use syscalls::Sysno;
 
 use super::signals::{as_libc_returns, uses_mask};
 use crate::call::{Call, Class};
+use crate::sandbox;
 use crate::trap::{self, actions, system_calls};
 
 pub fn syscall(call: &mut Call<'_>) {
@@ -30,23 +31,38 @@ pub fn syscall(call: &mut Call<'_>) {
             | Sysno::execve,
         ) => uses_mask(call),
         Some(system_call) if system_call.name() == "fork" => uses_mask(call),
-        Some(Sysno::seccomp) if a as u32 <= libc::SECCOMP_SET_MODE_FILTER => {
-            trap::before_sandboxing()
+        // Libraries probe for the call with flags that this mode refuses.
+        Some(Sysno::seccomp) if (a as u32, b as u32) == (libc::SECCOMP_SET_MODE_STRICT, 0) => {
+            sandbox::before(&[])
         }
+        Some(Sysno::seccomp) if a as u32 == libc::SECCOMP_SET_MODE_FILTER => before_filter(c),
         Some(Sysno::perf_event_open) => crate::timing::yield_to_program(),
-        Some(Sysno::prctl) => before_prctl(a as c_int),
+        Some(Sysno::prctl) => before_prctl(a as c_int, b, c),
         _ => {}
     }
 }
 
 pub fn prctl(call: &mut Call<'_>) {
-    before_prctl(call.arguments()[0] as c_int);
+    let [option, a, b, ..] = *call.arguments();
+    before_prctl(option as c_int, a, b);
 }
 
-fn before_prctl(option: c_int) {
+fn before_prctl(option: c_int, mode: usize, filter: usize) {
     match option {
-        libc::PR_SET_SECCOMP => trap::before_sandboxing(),
+        libc::PR_SET_SECCOMP if mode as u32 == libc::SECCOMP_MODE_STRICT => sandbox::before(&[]),
+        libc::PR_SET_SECCOMP if mode as u32 == libc::SECCOMP_MODE_FILTER => before_filter(filter),
         trap::PR_SET_SYSCALL_USER_DISPATCH => trap::yield_to_program(),
         _ => {}
+    }
+}
+
+fn before_filter(program: usize) {
+    // SAFETY: the program passes a filter, or null to probe for the call.
+    unsafe {
+        if let Some(program) =
+            (program as *const libc::sock_fprog).as_ref().filter(|it| !it.filter.is_null())
+        {
+            sandbox::before(std::slice::from_raw_parts(program.filter, program.len.into()));
+        }
     }
 }

@@ -6,7 +6,7 @@ use rtsan_core::kind::Kind;
 
 use super::patch::{self, Patch};
 use super::redirect::Redirects;
-use super::{Module, search};
+use super::{Module, executable, search};
 use crate::call::{Class, Hook, Site};
 use crate::table::Symbol;
 use crate::{copies, hooks, runtime};
@@ -33,22 +33,30 @@ fn names(operators: &'static str) -> impl Iterator<Item = &'static str> {
     [STANDARD, operators, NATIVE].into_iter().flat_map(str::split_ascii_whitespace)
 }
 
+/// Of several names for one function, the earliest is the one to report.
+pub(super) fn all_names() -> impl Iterator<Item = &'static str> {
+    names(OPERATORS)
+}
+
 pub(super) fn hook(module: &'static Module, redirects: &mut Redirects) {
     if module.is_executable() {
         return patch_executable(module);
     }
     let defines = |name| module.dynamic.definitions(name).next().is_some();
-    let is_allocator =
-        ["malloc", "_Znwm", "mallocx", "tc_malloc", "mi_malloc"].into_iter().any(defines);
-    if !is_allocator
-        || search::is_glibc(&module.dynamic)
+    let replaces_malloc = ["malloc", "mallocx", "tc_malloc", "mi_malloc"].into_iter().any(defines);
+    if !(replaces_malloc || defines("_Znwm"))
+        || module.is_glibc()
         || search::is_loader(&module.dynamic)
         || copies::is_one(&module.image)
     {
         return;
     }
     // The C++ runtime's operators call `malloc`, which is the name that LLVM reports.
-    for name in names(if defines("__cxa_throw") { "" } else { OPERATORS }) {
+    let operators = if defines("__cxa_throw") { "" } else { OPERATORS };
+    if !replaces_malloc {
+        patch_self_bound(module, operators);
+    }
+    for name in names(operators) {
         if let Some(symbol) = Symbol::named(name) {
             redirects.add_row(module, symbol);
             continue;
@@ -61,50 +69,43 @@ pub(super) fn hook(module: &'static Module, redirects: &mut Redirects) {
     }
 }
 
-/// An executable calls its own functions directly, and need not even export them.
-fn patch_executable(module: &Module) {
-    if copies::holds_llvms_runtime(module) {
-        return;
-    }
-    // Programs have many symbols, so nearly all are turned down by their first three bytes.
-    let key = |name: &[u8]| {
-        name.first_chunk()
-            .map_or(0, |&[a, b, c]| usize::from(a) * 961 + usize::from(b) * 31 + usize::from(c))
-            % 4096
+/// A plugin that is linked with `-Bsymbolic` calls its own operators directly.
+fn patch_self_bound(module: &Module, operators: &'static str) {
+    let is_looked_up = |name: &str| {
+        module
+            .dynamic
+            .bindings()
+            .any(|(_, symbol)| module.dynamic.name_of(symbol) == name.as_bytes())
     };
-    let mut possible = [false; 4096];
-    names(OPERATORS).for_each(|name| possible[key(name.as_bytes())] = true);
-    let ranked: BTreeMap<_, _> =
-        names(OPERATORS).enumerate().map(|(rank, name)| (name.as_bytes(), (rank, name))).collect();
-
-    // Of several names for one function, the earliest in our lists is the one to report.
-    let mut found = BTreeMap::new();
-    let mut add = |address, name: &[u8], size: usize| {
-        if let Some(&(rank, name)) = ranked.get(name) {
-            let best = found.entry(address).or_insert((rank, name, size));
-            *best = (rank, name, size).min(*best);
-        }
-    };
-    let holds_our_stubs = copies::is_one(&module.image);
-    let listed = module.functions(None, |address, function| {
-        let is_stub =
-            holds_our_stubs && function.is_weak && !function.name_onward.starts_with(b"_Z");
-        if possible[key(function.name_onward)] && !is_stub {
-            add(address, function.name(), function.size as usize);
-        }
+    let own = operators.split_ascii_whitespace().filter_map(|name| {
+        let definition = module.dynamic.find(name, None).filter(|_| !is_looked_up(name))?;
+        Some((definition.address(), (name, definition.size)))
     });
-    if listed.is_err() && !holds_our_stubs {
-        for name in names(OPERATORS) {
-            module
-                .dynamic
-                .definitions(name)
-                .for_each(|found| add(found.address(), name.as_bytes(), found.size));
-        }
-    }
+    patch_all(module, own);
+}
 
-    let patches = found
-        .into_iter()
-        .map(|(address, (_, name, size))| Patch { site: site(name, address), size });
+fn patch_executable(module: &Module) {
+    let own = executable::functions();
+    // A program may well have a `tc_new` or an `mi_free` that is no allocator's.
+    let has_its_family = |name: &str| match name.split_once('_') {
+        Some((family @ ("tc" | "mi"), _)) => {
+            own.iter().any(|other| other.name.starts_with(family) && other.name.contains("_malloc"))
+        }
+        _ => true,
+    };
+    let ranked = all_names().flat_map(|name| own.iter().filter(move |it| it.name == name));
+    let found = ranked.filter(|it| has_its_family(it.name));
+    patch_all(module, found.map(|it| (it.address, (it.name, it.size))));
+}
+
+/// Takes each function's address, name and size. Its first name counts.
+fn patch_all(module: &Module, functions: impl Iterator<Item = (usize, (&'static str, usize))>) {
+    let mut found = BTreeMap::new();
+    for (address, function) in functions {
+        found.entry(address).or_insert(function);
+    }
+    let patches =
+        found.into_iter().map(|(address, (name, size))| Patch { site: site(name, address), size });
     patch::apply(module, &patches.collect::<Vec<_>>(), |patch, reason| {
         // What is too short to patch does nothing, or jumps to another of these.
         if patch.size > SHORT_BYTES

@@ -204,35 +204,56 @@ impl Dynamic {
             .all(|(byte, at)| byte == unsafe { element(self.strings, at) })
     }
 
-    /// Each place that holds the address of a named symbol, with the symbol's index.
-    pub fn bindings(&self) -> impl Iterator<Item = (usize, usize)> {
+    /// The place, symbol index and type of each relocation that may name a symbol.
+    fn relocations(&self) -> impl Iterator<Item = (usize, usize, u32)> {
         self.relocations.into_iter().zip([self.relative, 0]).flat_map(
             move |((table, bytes), skipped)| {
-                (skipped..bytes / size_of::<Elf64_Rela>()).filter_map(move |index| {
+                (skipped..bytes / size_of::<Elf64_Rela>()).map(move |index| {
                     // SAFETY: the index is below the table's length.
-                    let relocation = unsafe { element::<Elf64_Rela>(table, index) };
-                    let slot = self.bias.wrapping_add(relocation.r_offset as usize);
-                    (arch::ADDRESS_RELOCATIONS.contains(&(relocation.r_info as u32))
-                        && slot.is_multiple_of(size_of::<usize>()))
-                    .then_some((slot, (relocation.r_info >> 32) as usize))
+                    let Elf64_Rela { r_offset, r_info, .. } = unsafe { element(table, index) };
+                    (
+                        self.bias.wrapping_add(r_offset as usize),
+                        (r_info >> 32) as usize,
+                        r_info as u32,
+                    )
                 })
             },
         )
     }
 
+    /// Each place that holds the address of a named symbol, with the symbol's index.
+    pub fn bindings(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.relocations().filter_map(|(slot, symbol, kind)| {
+            (arch::ADDRESS_RELOCATIONS.contains(&kind) && slot.is_multiple_of(size_of::<usize>()))
+                .then_some((slot, symbol))
+        })
+    }
+
+    /// The place, symbol index and size of each library variable that an executable holds.
+    pub fn copies(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        let copies = self.relocations().filter(|&(.., kind)| kind == arch::COPY_RELOCATION);
+        copies.map(|(place, symbol, _)| (place, symbol, self.relocated(symbol).st_size as usize))
+    }
+
+    /// A symbol whose index came from a relocation.
+    fn relocated(&self, symbol: usize) -> Elf64_Sym {
+        // SAFETY: a relocation's symbol is in the table.
+        unsafe { element(self.symbols, symbol) }
+    }
+
     /// Whether a symbol that [`bindings`](Self::bindings) gave may be absent.
     pub fn is_weak(&self, symbol: usize) -> bool {
-        // SAFETY: a relocation's symbol is in the table.
-        let info = unsafe { element::<Elf64_Sym>(self.symbols, symbol) }.st_info;
-        info >> 4 == elf::STB_WEAK.0
+        self.relocated(symbol).st_info >> 4 == elf::STB_WEAK.0
+    }
+
+    pub fn is_variable(&self, symbol: usize) -> bool {
+        self.relocated(symbol).st_info & 0xf == elf::STT_OBJECT.0
     }
 
     /// The name of a symbol that [`bindings`](Self::bindings) gave.
     pub fn name_of(&self, symbol: usize) -> &[u8] {
-        // SAFETY: a relocation's symbol is in the table, and its name in the string table.
-        unsafe {
-            let offset = element::<Elf64_Sym>(self.symbols, symbol).st_name as usize;
-            CStr::from_ptr((self.strings + offset) as *const c_char).to_bytes()
-        }
+        let name = self.strings + self.relocated(symbol).st_name as usize;
+        // SAFETY: a symbol's name is in the string table.
+        unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes()
     }
 }

@@ -2,6 +2,7 @@
 
 mod allocators;
 mod dynamic;
+pub mod executable;
 mod image;
 mod overwrite;
 pub mod patch;
@@ -10,6 +11,7 @@ mod realtime;
 mod redirect;
 mod registry;
 mod search;
+mod variables;
 
 use std::ffi::CStr;
 use std::ops::Range;
@@ -31,7 +33,7 @@ pub use self::redirect::{EntryPoint, take_over_libc};
 pub use self::registry::{
     address_key, all, current_address, each_loaded, find, find_or_discover, of_handle, update,
 };
-pub use self::search::{hidden_by_ours, next_definition, we_precede_libc};
+pub use self::search::{hidden_by_ours, is_static_program, next_definition, we_precede_libc};
 use crate::sync::Lock;
 use crate::{arch, runtime};
 
@@ -109,6 +111,10 @@ impl Module {
         self.dynamic.has_soname(SONAME)
     }
 
+    pub fn is_glibc(&self) -> bool {
+        search::is_glibc(&self.dynamic)
+    }
+
     pub fn contains(&self, address: usize) -> bool {
         self.extent.contains(&address)
     }
@@ -168,7 +174,8 @@ impl Module {
         *self.mark.lock() = self.image.bytes_from(address).first_chunk().map(|&it| (address, it));
     }
 
-    fn entry(&self) -> Option<EntryId> {
+    /// Its record in the channel. Must run privately.
+    pub fn entry(&self) -> Option<EntryId> {
         *self.entry.get_or_init(|| {
             let path = if self.is_runtime_library() {
                 record::Module::RUNTIME.as_bytes()

@@ -19,7 +19,7 @@ pub unsafe fn overwrite(slot: usize, value: usize) {
             // SAFETY: the caller's promise.
             unsafe { AtomicUsize::from_ptr(slot as *mut usize) }.store(value, Release);
         } else if let Some(module) = registry::find(slot).filter(|m| m.image.is_read_only(slot)) {
-            redirect::write(module, slot..slot + size_of::<usize>(), [(slot, value)].into_iter());
+            redirect::write_one(module, slot, value);
         } else if let Err(error) = force(slot, value) {
             runtime::get().inspect(|runtime| {
                 runtime.unchecked(format_args!(

@@ -3,11 +3,8 @@
 //! We export the functions that all sanitizers share, for the programs that link us. Others, such
 //! as libFuzzer and Abseil, test for those by a weak reference or `dlsym`, and act on the answer.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::registry::with_loader_locked;
-use super::{Module, all, redirect};
+use super::{Module, all};
 
 const SHARED_INTERFACE: [&str; 4] = [
     "__sanitizer_print_stack_trace",
@@ -27,20 +24,7 @@ pub fn is_ours_alone(name: &[u8]) -> bool {
     known.and_then(is_alone).unwrap_or_default()
 }
 
-/// Unbinds the weak references to those names in `modules`, whose constructors are yet to run.
-pub(super) fn hide_from(modules: &[&'static Module]) {
-    let Some(ours) = all().find(|module| module.is_runtime_library()) else { return };
-    let addresses = SHARED_INTERFACE.map(|name| ours.symbol(name));
-    for module in modules.iter().filter(|module| !module.is_runtime_library()) {
-        for (slot, symbol) in module.dynamic.bindings() {
-            // SAFETY: the loader wrote an aligned address there.
-            let bound = unsafe { AtomicUsize::from_ptr(slot as *mut usize) }.load(Relaxed);
-            if addresses.contains(&Some(bound))
-                && module.dynamic.is_weak(symbol)
-                && is_ours_alone(module.dynamic.name_of(symbol))
-            {
-                redirect::write(module, slot..slot + size_of::<usize>(), [(slot, 0)].into_iter());
-            }
-        }
-    }
+/// Whether a reference to one of our exports is a probe that must find nothing.
+pub(super) fn is_probe(module: &Module, symbol: usize) -> bool {
+    module.dynamic.is_weak(symbol) && is_ours_alone(module.dynamic.name_of(symbol))
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use super::dynamic::Definition;
-use super::{Module, allocators, probes, realtime, registry, search};
+use super::{Module, allocators, probes, realtime, registry, variables};
 use crate::private::privately;
 use crate::realtime::threads;
 use crate::table::Symbol;
@@ -92,27 +92,21 @@ impl Redirects {
             }
         }
         for user in users.filter(|user| !self.bindings.is_empty() && !user.is_runtime_library()) {
-            for (slot, symbol) in user.dynamic.bindings() {
-                // SAFETY: the loader wrote an aligned address there.
-                let bound = unsafe { AtomicUsize::from_ptr(slot as *mut usize) }.load(Relaxed);
+            for (slot, symbol, bound) in bound_in(user) {
                 let mut same_address =
                     self.bindings.range((bound, &[][..])..).take_while(|(key, _)| key.0 == bound);
                 if let Some((_, &(replacement, spared))) =
                     same_address.find(|(key, _)| key.1 == user.dynamic.name_of(symbol))
                     && !spared.is_some_and(|spared| std::ptr::eq(spared, user))
                 {
-                    write(
-                        user,
-                        slot..slot + size_of::<usize>(),
-                        std::iter::once((slot, replacement)),
-                    );
+                    write_one(user, slot, replacement);
                 }
             }
         }
     }
 }
 
-pub(super) fn write(
+fn write(
     module: &Module,
     range: std::ops::Range<usize>,
     words: impl Iterator<Item = (usize, usize)>,
@@ -150,8 +144,36 @@ pub(super) fn hook_new(modules: &[&'static Module]) {
         realtime::hook(module);
         copies::notice_neighbour(module);
     }
+    undo_false_bindings(modules);
     redirects.apply(modules.iter().copied());
-    probes::hide_from(modules);
+}
+
+/// Mends the references that found an export of ours but meant something else, in `modules`, whose
+/// constructors are yet to run.
+fn undo_false_bindings(modules: &[&'static Module]) {
+    let Some(ours) = registry::all().find(|module| module.is_runtime_library()) else { return };
+    for module in modules.iter().filter(|module| !module.is_runtime_library()) {
+        for (slot, symbol, bound) in bound_in(module).filter(|&(.., bound)| ours.contains(bound)) {
+            let meant = variables::own_address(module, symbol, bound)
+                .or_else(|| probes::is_probe(module, symbol).then_some(0));
+            meant.map(|meant| write_one(module, slot, meant));
+        }
+        if module.is_executable() {
+            variables::copy_again(module);
+        }
+    }
+}
+
+/// Each binding's place and symbol, and the address that it holds.
+fn bound_in(module: &Module) -> impl Iterator<Item = (usize, usize, usize)> {
+    module.dynamic.bindings().map(|(slot, symbol)| {
+        // SAFETY: the loader wrote an aligned address there.
+        (slot, symbol, unsafe { AtomicUsize::from_ptr(slot as *mut usize) }.load(Relaxed))
+    })
+}
+
+pub(super) fn write_one(module: &Module, slot: usize, value: usize) -> bool {
+    write(module, slot..slot + size_of::<usize>(), [(slot, value)].into_iter())
 }
 
 /// Points libc's own symbols at our stubs, for the code that does not find our exports first.
@@ -167,8 +189,7 @@ pub fn take_over_libc(already_bound: bool) {
         }
         privately(|| {
             let mut redirects = Redirects::default();
-            let is_glibc = |module: &&Module| search::is_glibc(&module.dynamic);
-            for module in registry::all().filter(is_glibc) {
+            for module in registry::all().filter(|module| module.is_glibc()) {
                 Symbol::all().for_each(|symbol| redirects.add_row(module, symbol));
             }
             redirects.apply(registry::all().filter(|_| already_bound));

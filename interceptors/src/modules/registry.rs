@@ -13,6 +13,7 @@ use super::{Image, Module, build_id, redirect};
 use crate::context::unchecked;
 use crate::index::Index;
 use crate::private::privately;
+use crate::process;
 use crate::table::Symbol;
 
 /// In the loader's order. It changes only inside `dl_iterate_phdr`, which holds a lock.
@@ -52,6 +53,14 @@ pub fn find_or_discover(address: usize) -> Option<&'static Module> {
         with_loader_locked(relist);
         find(address)
     })
+}
+
+/// Also before the first [`update`].
+pub(super) fn executable() -> Option<&'static Module> {
+    if all().next().is_none() {
+        with_loader_locked(relist);
+    }
+    all().next().filter(|module| module.is_executable())
 }
 
 /// # Safety
@@ -170,6 +179,8 @@ fn iterate(mut visit: &mut dyn FnMut(&dl_phdr_info) -> ControlFlow<()>) {
     // Our own stub would take this for the start of an exception.
     if let Some(real) = Symbol::named("dl_iterate_phdr").and_then(Symbol::real) {
         // SAFETY: that is the function's type, and `each` takes a pointer to a visitor.
-        unsafe { std::mem::transmute::<usize, Iterate>(real)(each, (&raw mut visit).cast()) };
+        process::keeping_forks_out(|| unsafe {
+            std::mem::transmute::<usize, Iterate>(real)(each, (&raw mut visit).cast())
+        });
     }
 }

@@ -63,6 +63,10 @@ pub fn is_loader(symbols: &Dynamic) -> bool {
     symbols.definitions("_rtld_global").next().is_some()
 }
 
+pub fn is_static_program() -> bool {
+    !loaded().any(|module| is_libc(&module.symbols()))
+}
+
 /// Whether the loader finds our exports before glibc's. It does not when a plugin brought us in,
 /// nor when a program names `libpthread` before us.
 pub fn we_precede_libc() -> bool {

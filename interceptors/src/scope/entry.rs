@@ -32,6 +32,15 @@ pub(super) enum Watch {
     Never,
 }
 
+/// Who has called `setjmp` since a scope opened.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub(super) enum JumpTarget {
+    None = 0,
+    OtherFunction,
+    OwnFunction,
+}
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Scope {
@@ -45,8 +54,7 @@ pub struct Scope {
     pub(super) gates: u16,
     /// `frame` is the caller of the scope's function, not the function itself.
     pub(super) by_caller: bool,
-    /// Its own function called `setjmp` in it.
-    pub(super) holds_jump: bool,
+    pub(super) jump_target: JumpTarget,
     pub frame: Frame,
     /// None for a context that is not checked, as it is still warming up.
     pub context: Option<&'static Context>,
@@ -66,7 +74,7 @@ impl Scope {
             watch,
             overflowed: false,
             by_caller: false,
-            holds_jump: false,
+            jump_target: JumpTarget::None,
             gates: 0,
             frame,
             context: None,

@@ -6,7 +6,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Role, Scope, Scopes, Watch};
+use super::{JumpTarget, Role, Scope, Scopes, Watch};
 use crate::thread::Thread;
 use crate::timing::End;
 use crate::unwind::{self, Function, Start, Step};
@@ -102,16 +102,28 @@ impl Scopes {
 
     /// Called by `setjmp` from the frame at `sp`.
     pub fn mark_jump_target(&self, sp: usize) {
-        for (index, scope) in self.iter().filter(|(_, scope)| scope.frame.sp == sp) {
-            self.slots[index].set(Scope { holds_jump: true, ..scope });
+        for (index, scope) in self.iter() {
+            let caller = if scope.frame.sp == sp {
+                JumpTarget::OwnFunction
+            } else {
+                JumpTarget::OtherFunction
+            };
+            self.slots[index].set(Scope { jump_target: caller.max(scope.jump_target), ..scope });
         }
     }
 
-    /// Ends the scopes that the frame at `sp` opened after the `setjmp` to which it now goes back.
-    /// That frame stays, so watching it would not tell.
+    /// Ends the scopes that opened after the `setjmp` to which the frame at `sp` now goes back.
+    /// Watching would not tell of that frame's own, nor of frames without unwind data.
     pub fn jump_within(&self, sp: usize) {
-        for (index, scope) in self.iter() {
-            if scope.frame.sp == sp && !scope.by_caller && !scope.holds_jump {
+        for (index, scope) in self.iter().filter(|(_, scope)| !scope.by_caller) {
+            let is_hooks = matches!(scope.role, Role::Annotated | Role::Disabled);
+            let is_left = match scope.jump_target {
+                JumpTarget::None if is_hooks => scope.frame.sp <= sp,
+                JumpTarget::OwnFunction => false,
+                // It may be a coroutine's, which a later jump resumes.
+                _ => scope.frame.sp == sp,
+            };
+            if is_left {
                 self.abandon(index);
             }
         }

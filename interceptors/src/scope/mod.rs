@@ -8,7 +8,7 @@ mod liveness;
 use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use self::entry::Watch;
+use self::entry::{JumpTarget, Watch};
 pub use self::entry::{Role, Scope};
 use self::liveness::Anchor;
 use crate::arch;

@@ -108,7 +108,7 @@ pub fn start_sampling(thread: &Thread) {
     if !WANTED.load(Relaxed) || OBSTACLE.get().is_some() {
         return;
     }
-    if trap::is_sandboxed() {
+    if crate::sandbox::is_on() {
         return give_up("the program's seccomp filter may forbid perf events");
     }
     if !sampler.tried.replace(true) {

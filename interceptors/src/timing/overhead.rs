@@ -73,7 +73,7 @@ fn prefault_code() {
                 call::intercepted as *const (),
                 call::returned as *const (),
                 super::pause as *const (),
-                trap::before_sandboxing as *const (),
+                trap::release as *const (),
                 crate::api::library_loaded as *const (),
             ]
             .map(<*const ()>::addr);

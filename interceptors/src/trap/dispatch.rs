@@ -3,16 +3,15 @@
 mod handler;
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
 
 use syscalls::{Errno, Sysno, syscall};
 
-use super::{Arming, PR_SET_SYSCALL_USER_DISPATCH, SANDBOXED, actions, say_off};
-use crate::arch;
+use super::{Arming, PR_SET_SYSCALL_USER_DISPATCH, actions, say_off};
+use crate::{arch, sandbox};
 
 pub(super) fn arm() -> Arming {
     static OBSTACLE: OnceLock<Option<&str>> = OnceLock::new();
-    if SANDBOXED.load(Relaxed) {
+    if sandbox::is_on() {
         return say_off("a thread cannot be armed after the program's seccomp filter");
     }
     if let Some(obstacle) = OBSTACLE.get_or_init(super::rivals::obstacle) {

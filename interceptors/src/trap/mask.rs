@@ -16,6 +16,9 @@ pub const fn bit(signal: c_int) -> u64 {
 #[inline]
 fn change(how: c_int, signals: u64) -> u64 {
     let mut old = 0_u64;
+    if crate::sandbox::forbids_checking() {
+        return old;
+    }
     // SAFETY: both pointers are to masks of the size given.
     unsafe { raw_syscall!(Sysno::rt_sigprocmask, how, &raw const signals, &raw mut old, BYTES) };
     old

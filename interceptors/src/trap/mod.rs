@@ -31,8 +31,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::private::privately;
+use crate::scope::Role;
 use crate::thread::{Thread, untrapped};
-use crate::{arch, runtime, timing};
+use crate::{arch, runtime, sandbox, timing};
 
 pub const PR_SET_SYSCALL_USER_DISPATCH: libc::c_int = 59;
 /// A mask that has just changed behind our back may well do so again, as when a signal handler
@@ -74,13 +75,6 @@ impl ThreadState {
     }
 }
 
-/// Set when the program installs a seccomp filter, which may kill for the calls that arm a thread.
-static SANDBOXED: AtomicBool = AtomicBool::new(false);
-
-pub fn is_sandboxed() -> bool {
-    SANDBOXED.load(Relaxed)
-}
-
 /// How long the thread may go without being settled again.
 pub enum Trust {
     /// It has no trap.
@@ -108,7 +102,10 @@ pub fn settle(thread: &Thread) -> Trust {
         state.hides_block.set(true);
         state.wary.set(WARY_CONTEXTS);
     }
-    state.settled.set(true);
+    // This may be a signal handler in a call that is not trapped. Its return brings another mask.
+    let may_be_undone =
+        armed && [Role::Suspended, Role::Disabled].iter().any(|&it| thread.scopes.any(it));
+    state.settled.set(!may_be_undone);
     thread.scopes.set_trap_ready(armed);
     match state.wary.replace(state.wary.get().saturating_sub(1)) {
         _ if !armed => Trust::Lasting,
@@ -127,12 +124,13 @@ pub fn release(thread: &Thread) {
     }
     untrapped(|| {
         // A `vfork` child must leave its parent's state alone.
-        if !thread.is_borrowed() {
+        let is_borrowed = thread.is_borrowed();
+        if !is_borrowed {
             distrust(thread);
         }
         if state.hides_block.get() {
             mask::block(mask::TRAP);
-            state.hides_block.set(state.settled.get());
+            state.hides_block.set(is_borrowed);
         }
     });
 }
@@ -140,7 +138,7 @@ pub fn release(thread: &Thread) {
 /// Called when the stubs have counted [`CALLS_BEFORE_REST`] down to nothing.
 #[cold]
 pub fn rest(thread: &Thread) {
-    if thread.trap.arming.get() != Arming::Armed || is_sandboxed() {
+    if thread.trap.arming.get() != Arming::Armed || sandbox::is_on() {
         return;
     }
     if thread.scopes.depth() > 0 || thread.is_borrowed() {
@@ -160,22 +158,18 @@ fn distrust(thread: &Thread) {
     thread.scopes.set_trap_ready(false);
 }
 
-/// Called before the program installs a seccomp filter: arms this thread while that is allowed.
-pub fn before_sandboxing() {
-    if let Some(thread) = crate::thread::current() {
-        thread.prepare();
-        release(thread);
-    }
-    SANDBOXED.store(true, Relaxed);
-}
-
 /// Called before the program arms this thread for its own ends, as Wine does.
 pub fn yield_to_program() {
-    if let Some(thread) = crate::thread::current() {
-        thread.prepare();
-        release(thread);
+    if let Some(thread) = arm_while_we_can() {
         thread.trap.arming.set(say_off("the program traps system calls itself"));
     }
+}
+
+pub fn arm_while_we_can() -> Option<&'static Thread> {
+    crate::thread::current().inspect(|thread| {
+        thread.prepare();
+        release(thread);
+    })
 }
 
 fn say_off(reason: &str) -> Arming {

@@ -117,7 +117,8 @@ pub fn trace(thread: &Thread, start: Start, mut visit: impl FnMut(usize) -> Cont
             return Continue(());
         }
         visit(step.address)?;
-        let is_generated = modules::find(step.address).is_none();
+        let is_generated =
+            learn(step.address).base == Base::Unknown && modules::find(step.address).is_none();
         if is_generated && !std::mem::replace(&mut has_asked, true) {
             return trace_registered(step.frame, &mut visit);
         }
@@ -188,7 +189,7 @@ fn walk(
 #[inline(always)]
 fn step(thread: &Thread, at: Start, rule: Rule) -> Option<Start> {
     let Some(sp) = base(thread, at.frame, rule) else {
-        return step_without_data(thread, at.frame, rule);
+        return step_without_data(thread, at, rule);
     };
     let saved = |offset: i32| thread.readable.read(sp.wrapping_add_signed(offset as isize));
     let pc = if rule.return_address == 0 { at.link } else { saved(rule.return_address)? };
@@ -215,8 +216,11 @@ fn base(thread: &Thread, frame: Frame, rule: Rule) -> Option<usize> {
 }
 
 #[cold]
-fn step_without_data(thread: &Thread, frame: Frame, rule: Rule) -> Option<Start> {
+fn step_without_data(thread: &Thread, at: Start, rule: Rule) -> Option<Start> {
+    let (frame, link) = (at.frame, arch::strip_return_address(at.link));
     let read = |address| thread.readable.read(address);
+    // Anything else is data, which would make one stack look like many.
+    let is_code = |pc| modules::find(pc).is_some_and(|module| module.image.is_code(pc));
     match rule.base {
         Base::Signal => arch::interrupted(frame.sp, read),
         Base::OurCall => {
@@ -226,12 +230,14 @@ fn step_without_data(thread: &Thread, frame: Frame, rule: Rule) -> Option<Start>
                 .find(|caller| caller.sp == frame.sp)
                 .map(Start::caller)
         }
+        // A signal stopped a linkage table, or other code that may have made no frame.
+        Base::Unknown if link != 0 && is_code(link) => {
+            Some(Start::caller(Frame { pc: link, ..frame }))
+        }
         Base::Unknown if frame.fp.wrapping_sub(frame.sp) < MAX_GUESSED_FRAME_BYTES => {
             let pc = arch::strip_return_address(read(frame.fp + 8)?);
-            // Anything else is data, which would make one stack look like many.
-            let is_code = modules::find(pc).is_some_and(|module| module.image.is_code(pc));
             let caller = Start::caller(Frame { pc, sp: frame.fp + 16, fp: read(frame.fp)? });
-            is_code.then_some(Start { sp_is_low: true, ..caller })
+            is_code(pc).then_some(Start { sp_is_low: true, ..caller })
         }
         _ => None,
     }

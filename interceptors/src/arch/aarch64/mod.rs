@@ -6,15 +6,12 @@ mod registers;
 mod stubs;
 
 use std::arch::{asm, naked_asm};
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub use registers::{Registers, WideRegisters};
 pub use stubs::{THUNK_BYTES, thunk_code};
 
-use crate::table::Symbol;
 use crate::thread::{Local, Thread};
 use crate::unwind::{Frame, Start};
 
@@ -28,8 +25,13 @@ pub const ENTRY_FRAME_BYTES: i32 = 0;
 pub const FRAME_RECORD_IS_ON_TOP: bool = false;
 /// The relocations that store a symbol's address: `ABS64`, `GLOB_DAT` and `JUMP_SLOT`.
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, 1026];
-/// How many words of a `jmp_buf` hold registers.
+pub const COPY_RELOCATION: u32 = 1024;
+/// `AUDIT_ARCH_AARCH64`
+pub const AUDIT_ABI: u32 = 0xc000_00b7;
+/// How many words of a `jmp_buf` hold registers, and where two of those are.
 pub const JUMP_BUFFER_WORDS: usize = 22;
+pub const JUMP_BUFFER_SP: usize = 13;
+pub const JUMP_BUFFER_PC: usize = 11;
 /// A symbol that only the vDSO defines.
 pub const VDSO_SYMBOL: &str = "__kernel_clock_gettime";
 /// The code that a signal handler returns to: `mov x8, 139; svc 0`.
@@ -153,32 +155,17 @@ pub fn strip_return_address(mut address: usize) -> usize {
     address
 }
 
-const JUMP_BUFFER_STACK_POINTER: usize = 13;
-
-/// The stack pointer that a `longjmp` to `buffer` restores.
+/// Calls `function(argument)`, and gives the return address and stack pointer that it returned with.
 ///
 /// # Safety
-/// `buffer` was filled by `setjmp`.
-pub unsafe fn jump_stack_pointer(buffer: *const usize) -> usize {
-    static GUARD: AtomicUsize = AtomicUsize::new(0);
-    if GUARD.load(Relaxed) == 0 {
-        GUARD.store(pointer_guard(), Relaxed);
-    }
-    // SAFETY: the caller vouches for the buffer.
-    unsafe { buffer.add(JUMP_BUFFER_STACK_POINTER).read() ^ GUARD.load(Relaxed) }
-}
-
-/// glibc scrambles saved pointers with a private variable, so we see what it makes of a known one.
-#[cold]
-fn pointer_guard() -> usize {
-    let Some(set_jump) = Symbol::named("_setjmp").and_then(Symbol::real) else { return 0 };
-    let mut buffer = MaybeUninit::<([usize; JUMP_BUFFER_WORDS], usize, libc::sigset_t)>::uninit();
-    let sp: usize;
-    // SAFETY: the buffer is as large as a `jmp_buf`, and nothing ever jumps to it.
+/// `function` takes one such argument.
+pub unsafe fn call_from_here(function: usize, argument: usize) -> (usize, usize) {
+    let (pc, sp);
+    // SAFETY: the caller vouches for the call.
     unsafe {
-        asm!("blr {}", "mov x0, sp", in(reg) set_jump, inout("x0") buffer.as_mut_ptr().expose_provenance() => sp, clobber_abi("C"));
-        buffer.as_ptr().cast::<usize>().add(JUMP_BUFFER_STACK_POINTER).read() ^ sp
+        asm!("blr {}", "adr x0, .", "mov x1, sp", in(reg) function, inout("x0") argument => pc, lateout("x1") sp, clobber_abi("C"));
     }
+    (pc, sp)
 }
 
 /// Makes code that was just written visible to the processor.

@@ -23,8 +23,13 @@ pub const ENTRY_FRAME_BYTES: i32 = 8;
 pub const FRAME_RECORD_IS_ON_TOP: bool = true;
 /// The relocations that store a symbol's address: `64`, `GLOB_DAT` and `JUMP_SLOT`.
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
-/// How many words of a `jmp_buf` hold registers.
+pub const COPY_RELOCATION: u32 = 5;
+/// `AUDIT_ARCH_X86_64`
+pub const AUDIT_ABI: u32 = 0xc000_003e;
+/// How many words of a `jmp_buf` hold registers, and where two of those are.
 pub const JUMP_BUFFER_WORDS: usize = 8;
+pub const JUMP_BUFFER_SP: usize = 6;
+pub const JUMP_BUFFER_PC: usize = 7;
 /// A symbol that only the vDSO defines.
 pub const VDSO_SYMBOL: &str = "__vdso_clock_gettime";
 /// The code that a signal handler returns to: `mov rax, 15; syscall`.
@@ -145,18 +150,17 @@ pub fn strip_return_address(address: usize) -> usize {
     address
 }
 
-/// The stack pointer that a `longjmp` to `buffer` restores.
+/// Calls `function(argument)`, and gives the return address and stack pointer that it returned with.
 ///
 /// # Safety
-/// `buffer` was filled by `setjmp`.
-pub unsafe fn jump_stack_pointer(buffer: *const usize) -> usize {
-    let guard: usize;
-    // SAFETY: glibc keeps its pointer guard at this place in the thread's control block, and the
-    // stack pointer, scrambled with it, in the buffer's seventh word.
+/// `function` takes one such argument.
+pub unsafe fn call_from_here(function: usize, argument: usize) -> (usize, usize) {
+    let (pc, sp);
+    // SAFETY: the caller vouches for the call.
     unsafe {
-        asm!("mov {}, qword ptr fs:[0x30]", out(reg) guard, options(pure, readonly, nostack));
-        buffer.add(6).read().rotate_right(17) ^ guard
+        asm!("call {}", "2: lea rax, [rip + 2b]", "mov rdx, rsp", in(reg) function, in("rdi") argument, lateout("rax") pc, lateout("rdx") sp, clobber_abi("C"));
     }
+    (pc, sp)
 }
 
 /// Makes code that was just written visible to the processor, which x86-64 does by itself.

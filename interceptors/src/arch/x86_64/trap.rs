@@ -1,6 +1,7 @@
 //! The registers of a trapped system call, and the only code from which one is never trapped.
 
 use std::arch::global_asm;
+use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,9 +11,6 @@ use libc::{
 };
 
 use crate::unwind::{Frame, Start};
-
-/// `AUDIT_ARCH_X86_64`
-pub const NATIVE_ABI: u32 = 0xc000_003e;
 
 const INSTRUCTION_BYTES: usize = 2;
 const DETOURS: usize = 1024;
@@ -82,6 +80,22 @@ pub fn original_address(address: usize) -> usize {
 pub struct Trapped<'a>(pub &'a mut libc::ucontext_t);
 
 impl Trapped<'_> {
+    /// The registers of the call that ends at `address`.
+    ///
+    /// # Safety
+    /// Both are as the kernel gave them to the running handler.
+    pub unsafe fn at(address: usize, context: *mut c_void) -> Self {
+        // SAFETY: the caller's promise.
+        let mut trapped = Self(unsafe { &mut *context.cast() });
+        // The kernel delivers an earlier fault's signal first, even a blocked one. Then we have
+        // interrupted its handler before the first instruction.
+        while trapped.get(REG_RIP) != address {
+            // SAFETY: a handler starts with the registers that it interrupted as its third argument.
+            trapped = Self(unsafe { &mut *(trapped.get(REG_RDX) as *mut libc::ucontext_t) });
+        }
+        trapped
+    }
+
     pub fn arguments(&self) -> [usize; 6] {
         [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9].map(|index| self.get(index))
     }

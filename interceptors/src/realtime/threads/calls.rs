@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
-use syscalls::{Errno, Sysno, raw_syscall};
+use syscalls::{Errno, Sysno};
 
 use super::meaning::{Meaning, Period};
 use super::{
@@ -15,6 +15,7 @@ use crate::context::unchecked;
 use crate::hooks::signals::as_libc_returns;
 use crate::thread::{Thread, untrapped};
 use crate::timing::{self, End};
+use crate::trap::system_calls;
 use crate::unwind::Start;
 use crate::violation::{self, Cause};
 use crate::{arch, runtime};
@@ -101,7 +102,7 @@ pub fn trapped(call: Sysno, arguments: [usize; 6], start: Start) -> Option<Allow
 impl Allowed {
     /// Returns what the kernel did.
     pub fn carry_out(self) -> usize {
-        let run = || self.then.after(|| system_call(self.call, self.arguments));
+        let run = || self.then.after(|| system_calls::make(self.call, self.arguments));
         let Meaning::Change { is_own } = self.meaning else { return unchecked(run) };
         let (event, function) = (Event::SystemCall, self.call.name().as_bytes());
         let cause = Cause { event, kind: Kind::Syscall, function, interceptor: None };
@@ -215,13 +216,8 @@ fn change(
 fn forward(call: &mut Call<'_>) -> usize {
     match (call.site.name == "syscall").then(|| super::meaning::system_call_of(call)).flatten() {
         Some((number, arguments)) => {
-            as_libc_returns(Errno::from_ret(system_call(number, arguments)))
+            as_libc_returns(Errno::from_ret(system_calls::make(number, arguments)))
         }
         None => call.forward(),
     }
-}
-
-fn system_call(call: Sysno, [a, b, c, d, e, f]: [usize; 6]) -> usize {
-    // SAFETY: this is the program's own call, and none of these returns twice or on another stack.
-    unsafe { raw_syscall!(call, a, b, c, d, e, f) }
 }

@@ -2,10 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 
+use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
 use syscalls::Sysno;
 
 use crate::arch::{self, trap::Trapped};
+use crate::context::unchecked;
+use crate::modules::{self, Module};
 use crate::realtime::threads;
 use crate::scope::Role;
 use crate::thread::{Thread, untrapped};
@@ -32,7 +35,7 @@ pub(super) extern "C-unwind" fn on_signal(
     context: *mut c_void,
 ) {
     // SAFETY: the kernel passes this signal's details.
-    let Details { code, number, abi, .. } = unsafe { info.cast::<Details>().read() };
+    let Details { code, address, number, abi, .. } = unsafe { info.cast::<Details>().read() };
     let local = arch::local();
     let Some(thread) = local
         .thread
@@ -42,9 +45,10 @@ pub(super) extern "C-unwind" fn on_signal(
         return actions::deliver(libc::SIGSYS, info, context, code == SYS_SECCOMP);
     };
     // SAFETY: the kernel passes the interrupted registers, and reads them back when we return.
-    let mut trapped = Trapped(unsafe { &mut *context.cast() });
-    let is_native = abi == arch::trap::NATIVE_ABI;
+    let mut trapped = unsafe { Trapped::at(address, context) };
+    let is_native = abi == arch::AUDIT_ABI;
     let call = Sysno::new(number as usize).filter(|_| is_native);
+    let masked = call.filter(|&call| system_calls::brings_a_mask(call, trapped.arguments()));
     let allowed = untrapped(|| {
         timing::arrived(thread, trapped.start().frame.sp, true);
         let allowed = call
@@ -66,6 +70,7 @@ pub(super) extern "C-unwind" fn on_signal(
                 let result = actions::emulate_system_call(trapped.arguments());
                 trapped.finish(result.unwrap_or_else(|errno| (-errno.into_raw()) as usize));
             }
+            _ if masked.is_some() => {}
             _ if is_native && trapped.take_detour() => {}
             // Until the thread's next scope, its system calls go unseen. This one was reported.
             _ => {
@@ -77,11 +82,20 @@ pub(super) extern "C-unwind" fn on_signal(
     });
     if let Some(allowed) = allowed {
         trapped.finish(allowed.carry_out());
+    } else if let Some(call) = masked {
+        // A handler that ends the wait may have `SIGSYS` blocked, so its return must not be trapped.
+        trapped.finish(unchecked(|| system_calls::make(call, trapped.arguments())));
     }
 }
 
 fn judge(thread: &Thread, call: Option<Sysno>, trapped: &Trapped<'_>) {
-    let Some(kind) = system_calls::kind(call, trapped.arguments()) else {
+    // libc wakes in case somebody waits, as at the end of `pthread_once`. The program cannot help it.
+    let is_libcs_wake = |&kind: &Kind| {
+        (kind, call) == (Kind::Wake, Some(Sysno::futex))
+            && modules::find(trapped.start().frame.pc).is_some_and(Module::is_glibc)
+    };
+    let kind = system_calls::kind(call, trapped.arguments()).filter(|kind| !is_libcs_wake(kind));
+    let Some(kind) = kind else {
         // This keeps a thread that has left its context from being trapped for good.
         return thread.scopes.prune(thread, trapped.start(), false);
     };

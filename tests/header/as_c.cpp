@@ -1,0 +1,5 @@
+extern "C" {
+#include <rtsan.h>
+}
+
+#include "scopes.c"
