@@ -28,6 +28,7 @@ static void byte_calls(void) {
   ROW(fcloseall) CALL();
   ROW(fflush) { fputs("text", stream); CALL(stream); }
   ROW(_flushlbf) VOID();
+  RAW(void, "_IO_flush_all_linebuffered") VOID();
   ROW(setbuf) VOID(stream, buffer);
   ROW(setbuffer) VOID(stream, buffer, 64);
   ROW(setlinebuf) VOID(stream);
