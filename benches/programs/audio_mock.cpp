@@ -37,6 +37,7 @@ const clap_plugin_entry_t clap_entry = {CLAP_VERSION, nullptr, nullptr,
 struct Processor : IAudioProcessor {
   v3_result queryInterface(const v3_tuid, void **) override { return V3_NO_INTERFACE; }
   v3_result setupProcessing(v3_process_setup *) override { return V3_OK; }
+  v3_result setProcessing(v3_bool) override { return V3_OK; }
   v3_result process(v3_process_data *) override { return callback<v3_result>(); }
 };
 

@@ -9,8 +9,10 @@
 #ifdef HEADER
 #include <rtsan.h>
 #define REALTIME(work) do { RTSAN_NONBLOCKING_SCOPE; work; } while (0)
+#define DISABLED(work) do { RTSAN_DISABLED_SCOPE; work; } while (0)
 #else
 #define REALTIME(work) do { __rtsan_realtime_enter(); work; __rtsan_realtime_exit(); } while (0)
+#define DISABLED(work) do { __rtsan_disable(); work; __rtsan_enable(); } while (0)
 #endif
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -22,7 +24,7 @@ NOINLINE static void enter_exit(void) { REALTIME(); }
 NOINLINE static void inner(void) { REALTIME(enter_exit()); KEEP(0); }
 NOINLINE static void middle(void) { REALTIME(inner()); KEEP(0); }
 NOINLINE static void four_nested(void) { REALTIME(middle()); KEEP(0); }
-NOINLINE static void disable_enable(void) { __rtsan_disable(); __rtsan_enable(); }
+NOINLINE static void disable_enable(void) { DISABLED(); }
 NOINLINE static void lock_unlock(void) { pthread_mutex_lock(&mutex); pthread_mutex_unlock(&mutex); }
 NOINLINE static void system_call(void) { KEEP(lseek(-1, 0, SEEK_CUR)); }
 NOINLINE static void write_byte(void) { REALTIME(CHECK(write(null_device, "", 1) == 1)); KEEP(0); }
@@ -73,7 +75,7 @@ static double two_threads(double (*measure)(void)) {
 
 static double disabled(void) {
   double each;
-  REALTIME(__rtsan_disable(); each = steady(malloc_free, 1000000); __rtsan_enable());
+  REALTIME(DISABLED(each = steady(malloc_free, 1000000)));
   return each;
 }
 
