@@ -79,8 +79,11 @@ fn rows(symbols: &[Symbol<'_>]) -> String {
              hook: {hook:?}, tail: {tail}, gated: {gated} }},"
         );
     }
+    let mut by_name = Vec::from_iter(0..symbols.len());
+    by_name.sort_by_key(|&index| symbols[index].name);
     format!(
-        "const COUNT: usize = {};\nconst TEXT: &str = {text:?};\n\
+        "static BY_NAME: [u16; COUNT] = {by_name:?};\n\
+         const COUNT: usize = {};\nconst TEXT: &str = {text:?};\n\
          static HOOKS: [Hook; {}] = [{}];\nstatic ROWS: [Row; COUNT] = [{rows}];\n",
         symbols.len(),
         hooks.len(),
@@ -113,6 +116,7 @@ fn link(symbols: &[Symbol<'_>]) {
         format!("-B{}", tools.display()),
         "-fuse-ld=lld".to_owned(),
         write("aliases.ld", &aliases).display().to_string(),
+        format!("-T{}", write("layout.ld", include_str!("layout.ld")).display()),
         "-Xlinker".to_owned(),
         format!(
             "--version-script={}",

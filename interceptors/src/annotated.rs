@@ -69,7 +69,7 @@ pub fn enter(thread: &Thread, frame: Frame) {
                 .insert(hash, Context::detected(record::Context::ANNOTATED, b"", frame.pc - 1))
         })
     });
-    context.begin(thread, Scope::new(Role::Annotated, frame), || Block::UNKNOWN);
+    context.begin(thread, || Scope::new(Role::Annotated, frame), || Block::UNKNOWN);
 
     let entered = thread.recent.slot(frame.pc);
     if entered.key.get() != key

@@ -12,7 +12,7 @@ use crate::realtime::threads;
 use crate::scope::{Role, Scope};
 use crate::table::Symbol;
 use crate::thread::{self, Thread};
-use crate::unwind::Start;
+use crate::unwind::{Frame, Start};
 use crate::violation::{self, Cause};
 use crate::{arena, thunk, timing, trap};
 
@@ -123,16 +123,24 @@ impl Return {
 
 /// Returns whether the stub calls `registers.destination`, rather than jumps to it.
 pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
-    let site = Symbol::numbered(registers.destination).map_or_else(
+    let site = match Symbol::numbered(registers.destination) {
+        Some(symbol) => &symbol.site(),
         // SAFETY: a stub that is not the table's pushes the site that `into_stub` kept.
-        || unsafe { *(registers.destination as *const Site) },
-        Symbol::site,
-    );
-    let local = arch::local();
-    if local.private.get() {
+        None => unsafe { &*(registers.destination as *const Site) },
+    };
+    if arch::local().private.get() {
         registers.destination = site.target;
         return false;
     }
+    match site.context {
+        Some(context) => enter(registers, site, context),
+        None => judge_and_go_on(registers, *site),
+    }
+}
+
+#[inline(always)]
+fn judge_and_go_on(registers: &mut Registers, site: Site) -> bool {
+    let local = arch::local();
     let mut call = Call {
         registers,
         site,
@@ -160,21 +168,33 @@ pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
         return false;
     }
     call.registers.destination = call.site.target;
-    match (call.site.context, local.thread.get()) {
-        (Some(context), Some(thread)) if loops_back(&call, thread, context) => false,
-        (Some(context), _) => context.detecting().is_some_and(|thread| {
-            let scope = around(&mut call, thread, Role::Detected);
-            context.begin(thread, scope, || Block::UNKNOWN);
-            scope.returns_through.is_some()
-        }),
-        // The function runs unchecked, so that `fopen` is not reported again as `malloc`.
-        (None, Some(thread)) if checked => {
-            let scope = around(&mut call, thread, Role::Suspended);
-            thread.scopes.push(scope);
-            scope.returns_through.is_some()
+    // The function runs unchecked, so that `fopen` is not reported again as `malloc`.
+    local.thread.get().filter(|_| checked).is_some_and(|thread| {
+        let (scope, returns_to_us) =
+            around(call.registers, thread, Role::Suspended, call.site.tail);
+        thread.scopes.push(scope());
+        returns_to_us
+    })
+}
+
+/// Opens the `context` that a patched function is. Returns as [`intercepted`] does.
+#[inline(always)]
+fn enter(registers: &mut Registers, site: &Site, context: &'static Context) -> bool {
+    registers.destination = site.target;
+    let caller = registers.caller();
+    if let Some(thread) = arch::thread() {
+        if timing::is_on() {
+            thread::untrapped(|| timing::arrived(thread, caller.sp, false));
         }
-        _ => false,
+        if loops_back(caller, thread, context) {
+            return false;
+        }
     }
+    context.detecting().is_some_and(|thread| {
+        let (scope, returns_to_us) = around(registers, thread, Role::Detected, site.tail);
+        context.begin(thread, scope, || Block::UNKNOWN);
+        returns_to_us
+    })
 }
 
 /// Returns whether the call is one that explains all that happens in it.
@@ -195,22 +215,29 @@ fn judge(call: &Call<'_>) -> bool {
 }
 
 /// Whether the function has only jumped back to its own first instruction.
-fn loops_back(call: &Call<'_>, thread: &Thread, context: &Context) -> bool {
-    let caller = call.registers.caller();
+#[inline(always)]
+fn loops_back(caller: Frame, thread: &Thread, context: &Context) -> bool {
     let mut same_frame = thread.scopes.iter().take_while(|(_, scope)| scope.frame.sp == caller.sp);
     caller.pc == (&raw const arch::__rtsan_returned).addr()
         && same_frame.any(|(_, scope)| scope.context.is_none_or(|open| std::ptr::eq(open, context)))
 }
 
-/// A scope that lasts as long as the call.
-fn around(call: &mut Call<'_>, thread: &'static Thread, role: Role) -> Scope {
-    let caller = call.registers.caller();
+/// What makes a scope that lasts as long as the call, and whether the call will return to us.
+#[inline(always)]
+fn around(
+    registers: &mut Registers,
+    thread: &'static Thread,
+    role: Role,
+    tail: bool,
+) -> (impl FnOnce() -> Scope + use<>, bool) {
+    let caller = registers.caller();
     // A tail call from a function that already returns to us ends with that function's scope.
-    if caller.pc == (&raw const arch::__rtsan_returned).addr() {
-        return Scope::around_call(role, caller, None, false);
-    }
-    let slot = if call.site.tail { None } else { Return::claim(thread, call.registers) };
-    Scope::around_call(role, caller, slot, slot.is_none())
+    let ends_with_caller = caller.pc == (&raw const arch::__rtsan_returned).addr();
+    let slot = if tail || ends_with_caller { None } else { Return::claim(thread, registers) };
+    (
+        move || Scope::around_call(role, caller, slot, slot.is_none() && !ends_with_caller),
+        slot.is_some(),
+    )
 }
 
 /// Ends the scope of a function that the stub called.

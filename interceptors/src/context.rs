@@ -98,7 +98,7 @@ impl Context {
     pub fn run<R>(&'static self, block: impl FnOnce() -> Block, callback: impl FnOnce() -> R) -> R {
         let frame = arch::current_frame();
         let thread = self.detecting();
-        thread.inspect(|thread| self.begin(thread, Scope::new(Role::Detected, frame), block));
+        thread.inspect(|thread| self.begin(thread, || Scope::new(Role::Detected, frame), block));
         let result = callback();
         end_scope_of(frame);
         result
@@ -108,7 +108,7 @@ impl Context {
     pub fn open(&'static self, block: impl FnOnce() -> Block) {
         self.close();
         if let Some(thread) = self.detecting() {
-            self.begin(thread, Scope::new(Role::Detected, self.no_frame()), block);
+            self.begin(thread, || Scope::new(Role::Detected, self.no_frame()), block);
         }
     }
 
@@ -138,11 +138,17 @@ impl Context {
 
     /// Counts a call of this context, and opens `scope` for it.
     #[inline(always)]
-    pub fn begin(&'static self, thread: &Thread, scope: Scope, block: impl FnOnce() -> Block) {
+    pub fn begin(
+        &'static self,
+        thread: &Thread,
+        scope: impl FnOnce() -> Scope,
+        block: impl FnOnce() -> Block,
+    ) {
+        // Each way makes its own scope, which keeps the quick one's out of memory.
         if timing::is_on() || !thread.take_fuel() {
-            return self.begin_slowly(thread, scope, block);
+            return self.begin_slowly(thread, scope(), block);
         }
-        thread.scopes.push(self.counted(thread, scope));
+        thread.scopes.push(self.counted(thread, scope()));
     }
 
     #[cold]

@@ -32,11 +32,13 @@ impl Heap {
 
 // SAFETY: `Dlmalloc` keeps the contract, and the lock gives it one caller at a time.
 unsafe impl GlobalAlloc for Heap {
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are the ones that `malloc` asks for.
         self.with(|state| unsafe { state.heap.malloc(layout.size(), layout.align()) })
     }
 
+    #[inline(never)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         self.with(|state| {
             if !state.replaced {

@@ -67,10 +67,16 @@ impl<T> Lock<T> {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn wake(state: &AtomicU32) {
+    let _ = untrapped(|| futex::wake(state, futex::Flags::PRIVATE, 1));
+}
+
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
         if self.lock.state.swap(0, Release) & CONTENDED != 0 {
-            let _ = untrapped(|| futex::wake(&self.lock.state, futex::Flags::PRIVATE, 1));
+            wake(&self.lock.state);
         }
     }
 }

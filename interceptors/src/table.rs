@@ -51,7 +51,10 @@ impl Symbol {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::all().find(|symbol| symbol.name() == name)
+        // Byte by byte: this runs where libc's `memcmp` may not.
+        let order = |&index: &u16| Self(index.into()).name().bytes().cmp(name.bytes());
+        let first = BY_NAME.get(BY_NAME.partition_point(|index| order(index).is_lt()))?;
+        order(first).is_eq().then_some(Self((*first).into()))
     }
 
     pub fn name(self) -> &'static str {

@@ -14,7 +14,7 @@ use crate::private::privately;
 use crate::realtime::threads;
 use crate::scope::{Scope, Scopes};
 use crate::trap::Trust;
-use crate::unwind::ReadablePages;
+use crate::unwind::{Hints, ReadablePages};
 use crate::{arch, arena, process, runtime, sandbox, timing, trap};
 
 /// Tiny, since a plugin that links us must find room for it in the loader's static reserve.
@@ -74,6 +74,7 @@ pub struct Thread {
     pub timing: timing::ThreadState,
     pub whole: threads::ThreadState,
     pub readable: ReadablePages,
+    pub hints: Hints,
     pub capture: Cell<*mut Capture>,
 }
 

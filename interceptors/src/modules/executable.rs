@@ -1,7 +1,6 @@
 //! The functions of the executable that matter to us. It calls its own directly, and need not export
 //! them, so they come from its symbol table, which is read once.
 
-use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use super::{Module, allocators, registry};
@@ -25,7 +24,7 @@ fn scan(module: &Module) -> Vec<Own> {
     if copies::holds_llvms_runtime(module) {
         return Vec::new();
     }
-    let names: BTreeSet<&str> = allocators::all_names().chain(overrides::NAMES).collect();
+    let names = Vec::from_iter(allocators::all_names().chain(overrides::NAMES));
     // Programs have many symbols, so nearly all are turned down by their first three bytes.
     let key = |name: &[u8]| {
         name.first_chunk()
@@ -42,7 +41,8 @@ fn scan(module: &Module) -> Vec<Own> {
         let is_stub = holds_our_stubs && is_weak && !function.name_onward.starts_with(b"_Z");
         if possible[key(function.name_onward)]
             && !is_stub
-            && let Some(&name) = str::from_utf8(function.name()).ok().and_then(|it| names.get(it))
+            && let own_name = function.name()
+            && let Some(&name) = names.iter().find(|name| name.as_bytes() == own_name)
         {
             found.push(Own { name, address, size: function.size as usize, is_weak });
         }

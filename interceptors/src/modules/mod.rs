@@ -14,6 +14,7 @@ mod search;
 mod variables;
 
 use std::ffi::CStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -88,9 +89,8 @@ impl Module {
 
     /// The same for a load that differs from this one in nothing that we keep.
     fn load_key(&self) -> u64 {
-        let stamp = format!("{:?}", self.stamp.get());
-        let path = self.path.get().map_or(&[][..], Vec::as_slice);
-        mix_bytes(mix_bytes(mix(self.identity, self.image.bias as u64), path), stamp.as_bytes())
+        let load = (self.identity, self.image.bias, self.path.get(), self.stamp.get());
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(load)
     }
 
     pub fn is_hooked(&self) -> bool {

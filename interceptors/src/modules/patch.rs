@@ -40,9 +40,13 @@ pub struct Patch {
 /// Patches functions of a module whose code is not running yet. Gives `refused` those that cannot
 /// be, with the reason.
 pub fn apply(module: &Module, patches: &[Patch], mut refused: impl FnMut(&Patch, &str)) {
-    if patches.is_empty() {
-        return;
+    if !patches.is_empty() {
+        apply_some(module, patches, &mut refused);
     }
+}
+
+#[inline(never)]
+fn apply_some(module: &Module, patches: &[Patch], refused: &mut dyn FnMut(&Patch, &str)) {
     let bytes = patches.len() * HOME_BYTES;
     let Some(homes) = map_near(patches[0].site.target, bytes) else {
         return patches.iter().for_each(|patch| refused(patch, "there is no free memory near it"));

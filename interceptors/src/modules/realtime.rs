@@ -39,10 +39,13 @@ impl<'a> Wanted<'a> {
 }
 
 pub(super) fn hook(module: &'static Module) {
-    let Some(runtime) = runtime::get().filter(|runtime| !runtime.options.realtime.is_empty())
-    else {
-        return;
-    };
+    if let Some(runtime) = runtime::get().filter(|runtime| !runtime.options.realtime.is_empty()) {
+        hook_matches(runtime, module);
+    }
+}
+
+#[inline(never)]
+fn hook_matches(runtime: &'static Runtime, module: &'static Module) {
     // A short pattern would match libc's innards, which are nobody's real-time code.
     if search::is_glibc(&module.dynamic)
         || search::is_loader(&module.dynamic)

@@ -10,6 +10,7 @@ mod rule;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+pub use self::cache::Hints;
 pub use self::readable::{ReadablePages, is_readable};
 pub use self::rule::Function;
 use self::rule::{Base, Rule};
@@ -78,7 +79,8 @@ pub fn fold<S: Copy>(
     visit: impl Fn(&mut S, Step) -> ControlFlow<()>,
 ) -> S {
     let mut state = initial;
-    if walk(thread, start, cache::get, |step| visit(&mut state, step)).is_none() {
+    let rule_at = |address, depth| thread.hints.get(start.address, depth, address);
+    if walk(thread, start, rule_at, |step| visit(&mut state, step)).is_none() {
         state = initial;
         privately(|| walk_learning(thread, start, &mut |step| visit(&mut state, step)));
     }
@@ -149,7 +151,7 @@ fn trace_registered(
 }
 
 fn walk_learning(thread: &Thread, start: Start, visit: &mut dyn FnMut(Step) -> ControlFlow<()>) {
-    walk(thread, start, |address| Some(learn(address)), visit);
+    walk(thread, start, |address, _| Some(learn(address)), visit);
 }
 
 fn learn(address: usize) -> Rule {
@@ -165,11 +167,11 @@ fn learn(address: usize) -> Rule {
 fn walk(
     thread: &Thread,
     mut at: Start,
-    rule_at: impl Fn(usize) -> Option<Rule>,
+    rule_at: impl Fn(usize, usize) -> Option<Rule>,
     mut visit: impl FnMut(Step) -> ControlFlow<()>,
 ) -> Option<()> {
-    for _ in 0..MAX_STEPS {
-        let rule = rule_at(at.address)?;
+    for depth in 0..MAX_STEPS {
+        let rule = rule_at(at.address, depth)?;
         if !arch::FRAME_RECORD_IS_ON_TOP && at.sp_is_low {
             at.frame.sp = rule.stack_pointer_by_record(at.frame.fp).unwrap_or(at.frame.sp);
         }
@@ -189,7 +191,11 @@ fn walk(
 #[inline(always)]
 fn step(thread: &Thread, at: Start, rule: Rule) -> Option<Start> {
     let Some(sp) = base(thread, at.frame, rule) else {
-        return step_without_data(thread, at, rule);
+        // Taken apart and put together again, which keeps the loop's copy in registers.
+        let Frame { pc, sp, fp } = at.frame;
+        let Start { frame: Frame { pc, sp, fp }, address, link, sp_is_low } =
+            step_without_data(thread, [pc, sp, fp, at.link], rule.base)?;
+        return Some(Start { frame: Frame { pc, sp, fp }, address, link, sp_is_low });
     };
     let saved = |offset: i32| thread.readable.read(sp.wrapping_add_signed(offset as isize));
     let pc = if rule.return_address == 0 { at.link } else { saved(rule.return_address)? };
@@ -216,12 +222,13 @@ fn base(thread: &Thread, frame: Frame, rule: Rule) -> Option<usize> {
 }
 
 #[cold]
-fn step_without_data(thread: &Thread, at: Start, rule: Rule) -> Option<Start> {
-    let (frame, link) = (at.frame, arch::strip_return_address(at.link));
+#[inline(never)]
+fn step_without_data(thread: &Thread, [pc, sp, fp, link]: [usize; 4], base: Base) -> Option<Start> {
+    let (frame, link) = (Frame { pc, sp, fp }, arch::strip_return_address(link));
     let read = |address| thread.readable.read(address);
     // Anything else is data, which would make one stack look like many.
     let is_code = |pc| modules::find(pc).is_some_and(|module| module.image.is_code(pc));
-    match rule.base {
+    match base {
         Base::Signal => arch::interrupted(frame.sp, read),
         Base::OurCall => {
             let callers = thread.scopes.iter().filter(|(_, scope)| scope.returns_through.is_some());

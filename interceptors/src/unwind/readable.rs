@@ -17,12 +17,12 @@ impl ReadablePages {
     pub fn read(&self, address: usize) -> Option<usize> {
         let page = address | (PAGE_BYTES - 1);
         let known = &self.0[address / PAGE_BYTES % self.0.len()];
-        if !address.is_multiple_of(size_of::<usize>())
-            || (known.get() != page && !is_readable(address))
-        {
+        if !address.is_multiple_of(size_of::<usize>()) {
             return None;
         }
-        known.set(page);
+        if known.get() != page {
+            is_readable(address).then(|| known.set(page))?;
+        }
         // SAFETY: the address is aligned, and its page was readable when we asked. A stack that
         // this thread is on stays mapped.
         Some(unsafe { (address as *const usize).read_volatile() })
@@ -32,6 +32,7 @@ impl ReadablePages {
 /// Has the kernel read the word, by a futex call that wakes and moves nobody. Every sandbox
 /// allows futexes.
 #[cold]
+#[inline(never)]
 pub fn is_readable(address: usize) -> bool {
     let (operation, other) = (libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG, 0_u32);
     // SAFETY: the call only compares the word, and fails if it cannot.

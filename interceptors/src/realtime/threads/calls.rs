@@ -23,10 +23,6 @@ use crate::{arch, runtime};
 /// Brings the thread's scope up to date, before the row's hook and the judge rely on it.
 #[inline(never)]
 pub fn before_hook(call: &mut Call<'_>) -> Option<Meaning> {
-    // A function that `--realtime` names is the program's own, whatever it is called.
-    if call.site.context.is_some() {
-        return None;
-    }
     untrapped(|| {
         let local = arch::local();
         let (looked_at, caller) = (local.whole.looked_at.get(), call.registers.caller());
