@@ -15,7 +15,7 @@ Exit status:
   The program's own, if that is not 0. Otherwise:
   0    no violation
   43   violations
-  44   no real-time context was ever entered (see --allow-empty)
+  44   no real-time code was checked (see --allow-empty)
   125  rtsan-run failed, or cannot check this program
   126  COMMAND cannot be run
   127  COMMAND was not found";

@@ -41,6 +41,15 @@ impl Pattern {
         self.matches_part(name) || self.matches_path(name)
     }
 
+    /// Like [`matches`](Self::matches), but looks at template arguments and parameters only if the
+    /// pattern spells some. `Engine::render` is not every template that takes one of its lambdas.
+    pub fn matches_function_itself(&self, name: &str) -> bool {
+        self.matches(name)
+            && (self.body.contains(['<', '(', ' '])
+                || self.matches(&abridged(bare_name(name), ""))
+                || self.matches_path(name))
+    }
+
     fn matches_path(&self, name: &str) -> bool {
         // The first tests spare most names an allocation.
         self.body.contains("::")

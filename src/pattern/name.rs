@@ -82,7 +82,13 @@ pub fn abridged(bare: &str, filler: &str) -> String {
     let kept = i64::from(bare.starts_with('<'));
     let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
     for letter in bare.chars() {
-        let in_operator = || short.trim_end_matches(['<', '=', '>']).ends_with("::operator");
+        let in_operator = || {
+            let so_far: &[&str] = if letter == '<' { &["", "<"] } else { &["", ">", "<="] };
+            so_far
+                .iter()
+                .filter_map(|it| short.strip_suffix(it))
+                .any(|it| it.ends_with("::operator"))
+        };
         let step = match letter {
             '<' | '>' if previous == '-' || (depth <= kept && in_operator()) => 0,
             '<' => 1,

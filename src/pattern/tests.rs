@@ -151,3 +151,33 @@ fn a_path_needs_no_arguments_or_trait() {
         assert!(!Pattern::new("dsp::tick").matches(name), "{name}");
     }
 }
+
+#[test]
+fn a_function_is_not_known_by_its_arguments_unless_they_are_spelled() {
+    let lambda = "Engine::render(int)::'lambda'()";
+    for (pattern, name, expected) in [
+        ("Engine::render", "Engine::render(int)", true),
+        ("render", "void Engine<float>::render<2>(int) [clone .isra.0]", true),
+        ("^Engine::render$", "void Engine<float>::render<2>(int)", true),
+        ("^Gain::tick$", "<Gain<T> as Node>::tick", true),
+        ("Node", "<Gain<T> as Node>::tick", true),
+        ("render(int)", "Engine::render(int)", true),
+        ("Engine<float>", "Engine<float>::render(int)", true),
+        ("Engine::render", &format!("void std::destroy<{lambda}>({lambda}*)"), false),
+        ("Engine::render", "save(Engine::render_state&)", false),
+    ] {
+        assert_eq!(
+            Pattern::new(pattern).matches_function_itself(name),
+            expected,
+            "{pattern} on {name}"
+        );
+    }
+}
+
+#[test]
+fn an_operator_keeps_its_sign_and_loses_its_arguments() {
+    for sign in ["=", "<<", "<=", ">", ">>=", "<=>", "->"] {
+        let short = abridged(&format!("Box<int>::operator{sign}<Box<int>>"), "*");
+        assert_eq!(short, format!("Box<*>::operator{sign}<*>"));
+    }
+}

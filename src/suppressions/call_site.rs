@@ -6,8 +6,8 @@ use crate::finding::{Finding, Module, Source};
 use crate::pattern::{abridged, bare_name};
 use crate::text::printable;
 
-/// `malloc in render` if the caller has a name, in its lasting form and as it is, then
-/// `malloc in synth.so`.
+/// `malloc in render` if the caller has a name, in its lasting form and as it is, or else
+/// `malloc in unnamed code of synth.so`. Then `malloc in synth.so`.
 pub(super) fn names(finding: &Finding) -> impl Iterator<Item = String> {
     let call = match finding.function.as_str() {
         "" => finding.kind.into(),
@@ -17,8 +17,12 @@ pub(super) fn names(finding: &Finding) -> impl Iterator<Item = String> {
     let function = site.and_then(|frame| frame.function.as_deref()).map(bare_name);
     let module = site.and_then(|frame| frame.module.as_deref()).map_or("unknown code", unversioned);
     let source = site.and_then(|frame| frame.source.as_ref());
-    let callers = function.map(|function| placed(lasting(function), source)).into_iter();
-    let callers = callers.chain(function.into_iter().chain([module]).map(String::from));
+    let narrowest = match function {
+        Some(function) => placed(lasting(function), source),
+        None => format!("unnamed code of {module}"),
+    };
+    let others = function.into_iter().chain([module]).map(String::from);
+    let callers = std::iter::once(narrowest).chain(others);
     callers.map(move |caller| printable(&format!("{call} in {caller}")).into())
 }
 
@@ -131,9 +135,20 @@ mod tests {
     #[test]
     fn stripped_code_is_known_by_its_file_in_any_version() {
         let (line, rules) = saved(&finding("free", &[" | /opt/libverb.so.1.2"]));
-        assert_eq!(line, "call-site-matches:^free in libverb.so$");
-        assert!(rules.matching(&finding("free", &["run | /b/libverb.so.2"])).is_some());
+        assert_eq!(line, "call-site-matches:^free in unnamed code of libverb.so$");
+        assert!(rules.matching(&finding("free", &[" | /b/libverb.so.2"])).is_some());
+        assert!(rules.matching(&finding("free", &["run | /b/libverb.so.2"])).is_none());
         assert!(rules.matching(&finding("free", &[" | /opt/libother.so"])).is_none());
+    }
+
+    #[test]
+    fn a_file_stands_for_all_its_functions() {
+        let rules = parse(b"call-site-matches:^free in libverb.so$", "mine").unwrap();
+        for caller in [" | /b/libverb.so.2", "run | /b/libverb.so.2"] {
+            assert!(
+                Suppressions::new(rules.clone()).matching(&finding("free", &[caller])).is_some()
+            );
+        }
     }
 
     #[test]

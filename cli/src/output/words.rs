@@ -64,13 +64,14 @@ pub fn advice(site: &Site<'_>) -> Vec<&'static str> {
 
 /// `in 3 of 187 callbacks of pure_data (JACK)`.
 pub fn frequency(of: &Context, frequency: &Frequency) -> String {
-    let (Frequency { callbacks, exact, last_callback, checked }, of) = (*frequency, context(of));
+    let (Frequency { callbacks, exact, last_callback, checked, runs }, of) =
+        (*frequency, context(of));
     let at_least = if exact { "" } else { "at least " };
     let often = format!("in {at_least}{callbacks} of {checked} callbacks of {of}");
     match last_callback {
         _ if callbacks == checked => often,
         1 => format!("only in the first callback of {of}: {callbacks} of {checked}"),
-        last if last <= checked / 2 => format!("{often}, none after number {last}"),
+        last if last <= checked / runs.max(1) / 2 => format!("{often}, none after number {last}"),
         _ => often,
     }
 }

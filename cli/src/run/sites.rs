@@ -87,7 +87,10 @@ impl<'a> Site<'a> {
         let mut calls = Vec::from_iter(calls.into_values());
         calls.sort_by_key(|call| Reverse(call.count));
         let mut contexts = Vec::from_iter(tallies.into_iter().map(|(context, tallies)| {
-            (context, Frequency::new(&tallies, run.contexts.get(context)))
+            (
+                context,
+                Frequency::new(&tallies, run.contexts.get(context), run.launches.len() as u64),
+            )
         }));
         contexts.sort_by_key(|(_, frequency)| Reverse(frequency.callbacks));
         Self {
@@ -109,10 +112,12 @@ pub struct Frequency {
     pub last_callback: u64,
     /// All of the context's callbacks that were checked.
     pub checked: u64,
+    /// Each run numbers its callbacks anew.
+    pub runs: u64,
 }
 
 impl Frequency {
-    fn new(stacks: &[(&Finding, Tally)], activity: Option<&Activity>) -> Self {
+    fn new(stacks: &[(&Finding, Tally)], activity: Option<&Activity>, runs: u64) -> Self {
         // Stacks whose context had different callers cannot share a callback, so those add up. A
         // deep stack is cut short, so only the depth that they all have can tell them apart.
         let callers = Vec::from_iter(stacks.iter().map(|(it, _)| it.frames_outside_context()));
@@ -126,8 +131,9 @@ impl Frequency {
         let checked = activity.map_or(0, Activity::checked_calls).max(1);
         let callbacks = total(most.values().copied()).min(checked);
         let last_callback = stacks.iter().map(|(_, it)| it.last_callback).fold(1, u64::max);
-        let exact =
-            most.len() == stacks.len() || callbacks == checked || callbacks == last_callback;
-        Self { callbacks, exact, last_callback, checked }
+        let exact = most.len() == stacks.len()
+            || callbacks == checked
+            || callbacks == last_callback.saturating_mul(runs);
+        Self { callbacks, exact, last_callback, checked, runs }
     }
 }

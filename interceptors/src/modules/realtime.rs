@@ -101,8 +101,11 @@ fn matching_functions(runtime: &Runtime, module: &Module) -> BTreeMap<usize, (St
             wanted.iter().zip(&mut matched).filter(|(wanted, _)| symbol.contains(wanted.word))
         {
             let name = demangle(&symbol);
+            let is_mangled =
+                ["_Z", "_R"].iter().any(|it| wanted.text.trim_start_matches('^').starts_with(it));
             if is_called_like_a_function(&symbol)
-                && (wanted.pattern.matches(&name) || wanted.pattern.matches(&symbol))
+                && (wanted.pattern.matches_function_itself(&name)
+                    || is_mangled && wanted.pattern.matches(&symbol))
             {
                 *matched = true;
                 found.entry(address).or_insert((name.into_owned(), function.size as usize));

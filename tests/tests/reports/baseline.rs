@@ -105,6 +105,11 @@ fn stripped_code_gets_rules_too() {
     synth.shell(r#"strip "$2""#).finish().assert_status(0);
     let outcome = synth.run("--write-suppressions rules", "");
     outcome.assert_status(43).assert_stderr_has("For source lines in synth, build with -g");
-    assert!(synth.scratch.read("rules").contains("call-site-matches:^malloc in synth$\n"));
+    assert!(
+        synth
+            .scratch
+            .read("rules")
+            .contains("call-site-matches:^malloc in unnamed code of synth$\n")
+    );
     synth.run("--suppressions rules", "").assert_clean();
 }

@@ -50,6 +50,17 @@ fn shards_merge_as_if_they_were_one_run() {
 }
 
 #[test]
+fn a_site_that_lasts_to_the_end_of_each_shard_is_not_said_to_stop() {
+    let scratch = Scratch::new();
+    for name in ["a", "b"] {
+        rtsan_run(&scratch, &format!("--demo --json {name}")).assert_status(43);
+    }
+    let merged = rtsan_run(&scratch, "--quiet --from a --from b");
+    merged.assert_stderr_has("of 374 callbacks");
+    assert!(!merged.stderr.contains("none after number 187"), "{}", merged.stderr);
+}
+
+#[test]
 fn version_1_opens_whole_however_it_was_saved() {
     let scratch = Scratch::new();
     for text in [sample(), format!("\u{feff}{}", sample().replace('\n', "\r\n"))] {
