@@ -7,7 +7,7 @@ SECTIONS {
     *(.text.*rtsan_core*report* .text.*rtsan_core*resolve* .text.*rtsan_core*blame* .text.*rtsan*audio*)
     *(.text.*rtsan_core*dwarf* .text.*rtsan_core*5split* .text.*rtsan_core*Loaded* .text.*declaration*)
     *(.text.*rtsan_core*pattern* .text.*rtsan*5hooks* .text.*rtsan*8realtime* .text.*rtsan*6timing*)
-    *(.text.*rtsan*5patch*apply_some* .text.*rtsan*5patch4plan* .text.*slice*sort* .text.*hashbrown* .text.*4cell4once*)
+    *(.text.*rtsan*5patch*apply_some* .text.*rtsan*5patch4plan* .text.*rtsan*5patch5house* .text.*slice*sort* .text.*hashbrown* .text.*4cell4once*)
     *(.text.*Reporter* .text.*8reporter5print* .text.*statistics* .text.*debug_file* .text.*strsim*)
     *(.text.*fmt*Debug* .text.*fmt*float* .text.*flt2dec* .text.*dec2flt*)
   }

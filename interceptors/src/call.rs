@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
+use rtsan_core::hash::{mix, mix_bytes};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
 
 use crate::arch::{self, Registers};
 use crate::context::{self, Block, Context};
+use crate::index::Index;
 use crate::realtime::threads;
 use crate::scope::{Role, Scope};
 use crate::table::Symbol;
@@ -63,7 +65,18 @@ impl Site {
     /// A stub for a function that is not in one of the table's slots.
     pub fn into_stub(self) -> Option<usize> {
         let entry = if self.gated { &arch::__rtsan_gated_entry } else { &arch::__rtsan_slow_entry };
-        thunk::pushing(std::ptr::from_ref(arena::keep(self)?).addr(), entry)
+        // A library that is loaded again gets the stubs that it had.
+        static MADE: Index<usize> = Index::new();
+        let context = self.context.map_or(0, |context| context.identity);
+        let key = mix_bytes(
+            mix(mix(mix(0, context), self.target as u64), self.gated.into()),
+            self.name.as_bytes(),
+        );
+        let make = || {
+            let stub = thunk::pushing(std::ptr::from_ref(arena::keep(self)?).addr(), entry)?;
+            Some(MADE.insert(key, arena::keep(stub)?))
+        };
+        MADE.get(key).or_else(make).copied()
     }
 }
 

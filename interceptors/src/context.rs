@@ -239,6 +239,10 @@ impl Context {
     }
 }
 
+pub fn any_is_known() -> bool {
+    !CONTEXTS.is_empty()
+}
+
 /// Runs a render that its API marks as offline: nothing in it is real-time unless annotated.
 #[inline(always)]
 pub fn offline<R>(render: impl FnOnce() -> R) -> R {

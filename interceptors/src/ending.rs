@@ -1,8 +1,8 @@
 //! How a checked process ends: halted at a violation, or by itself with statistics and a status.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use rtsan_core::channel::{Full, Reader};
@@ -22,7 +22,6 @@ const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
 const PATIENCE_WITH_THREADS: Duration = Duration::from_secs(10);
 
 static DEATH_CALLBACK: AtomicUsize = AtomicUsize::new(0);
-static FAILED: AtomicBool = AtomicBool::new(false);
 
 pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
     DEATH_CALLBACK.store(callback.map_or(0, |callback| callback as usize), Relaxed);
@@ -61,12 +60,19 @@ pub fn halt(runtime: &Runtime) -> ! {
 
 /// Runs `report`, and keeps other threads from ending the process until it is done.
 pub fn delaying_exit(report: impl FnOnce()) {
-    let ([begun, finished], local) = (process::reports(), arch::local());
-    begun.fetch_add(1, Relaxed);
-    let was_reporting = local.is_reporting.replace(true);
+    if arch::local().is_reporting.replace(true) {
+        return report();
+    }
+    process::reports()[0].fetch_add(1, Relaxed);
     report();
-    local.is_reporting.set(was_reporting);
-    finished.fetch_add(1, Relaxed);
+    stop_delaying_exit();
+}
+
+/// Also called at a `longjmp`, by which the program's summary function may leave the report.
+pub fn stop_delaying_exit() {
+    if arch::local().is_reporting.replace(false) {
+        process::reports()[1].fetch_add(1, Relaxed);
+    }
 }
 
 /// Waits for the reports that other threads have begun, but not for later ones.
@@ -83,7 +89,7 @@ pub fn await_other_threads() {
 #[cold]
 pub fn drop_violation(runtime: &Runtime, cause: &Cause<'_>) {
     runtime.channel().count_dropped();
-    if runtime.reader().is_none() && !FAILED.load(Relaxed) {
+    if runtime.reader().is_none() && !process::has_failed() {
         runtime.give_up(format_args!("some violations are not reported: {Full}"));
     }
     if runtime.halts && cause.event != Event::Unbalanced {
@@ -91,14 +97,10 @@ pub fn drop_violation(runtime: &Runtime, cause: &Cause<'_>) {
     }
 }
 
-pub fn fail_at_exit() {
-    FAILED.store(true, Relaxed);
-}
-
 /// The status to exit with in place of `status`. Under `rtsan-run` that one decides.
 pub fn final_status(status: c_int) -> c_int {
     let alone = runtime::get().filter(|runtime| runtime.reader().is_none() && status as u8 == 0);
-    let changed = alone.and_then(|runtime| match FAILED.load(Relaxed) {
+    let changed = alone.and_then(|runtime| match process::has_failed() {
         true => Some(status::OWN_FAILURE),
         false => runtime.options.exitcode.filter(|_| process::has_violated()),
     });
@@ -122,7 +124,7 @@ static AT_UNLOAD: extern "C" fn() = {
             runtime.options.print_stats_on_exit
                 || runtime.options.timing
                 || runtime.options.exitcode.is_some()
-                || FAILED.load(Relaxed)
+                || process::has_failed()
         }) {
             // SAFETY: the handler stays loaded, and ignores its argument.
             privately(|| unsafe { on_exit(at_exit, std::ptr::null_mut()) });

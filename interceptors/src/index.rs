@@ -30,6 +30,10 @@ impl<T: Sync> Index<T> {
         self.find(hash).ok()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.root.load(Acquire).is_null()
+    }
+
     /// Returns the value that the hash has now, which is another's if that came first.
     pub fn insert(&self, hash: u64, value: &'static T) -> &'static T {
         let Some(node) = arena::keep(Node { hash, value, children: Default::default() }) else {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::arch::{self, JUMP_BUFFER_PC, JUMP_BUFFER_SP, JUMP_BUFFER_WORDS};
-use crate::table::Symbol;
+use crate::modules;
 
 #[repr(C)]
 pub struct JumpBuffer {
@@ -28,14 +28,15 @@ impl JumpBuffer {
     }
 
     pub fn stack_pointer(&self) -> Option<usize> {
-        let rotation = Some(ROTATION.load(Acquire)).filter(|&it| it != UNKNOWN).or_else(learn)?;
+        let rotation = Some(ROTATION.load(Acquire)).filter(|&it| it != UNKNOWN)?;
         Some(self.registers[JUMP_BUFFER_SP].rotate_right(rotation) ^ GUARD.load(Relaxed))
     }
 }
 
-#[cold]
-fn learn() -> Option<u32> {
-    let set_jump = Symbol::named("_setjmp")?.real()?;
+/// Called at start-up, before libc's symbols may lead to us.
+pub fn learn() {
+    // Another sanitizer's `_setjmp` would forget the program's buffers.
+    let Some(set_jump) = modules::in_libc("_setjmp") else { return };
     let mut buffer = MaybeUninit::<(JumpBuffer, libc::sigset_t)>::uninit();
     let words = buffer.as_mut_ptr().cast::<usize>();
     // SAFETY: the buffer is as large as a `jmp_buf`, the call fills these two words, and nothing
@@ -44,9 +45,9 @@ fn learn() -> Option<u32> {
         let known = arch::call_from_here(set_jump, words.expose_provenance());
         (known, [JUMP_BUFFER_PC, JUMP_BUFFER_SP].map(|index| words.add(index).read()))
     };
-    let rotation =
-        (0..usize::BITS).find(|&by| (saved_pc ^ saved_sp).rotate_right(by) == pc ^ sp)?;
-    GUARD.store(saved_sp.rotate_right(rotation) ^ sp, Relaxed);
-    ROTATION.store(rotation, Release);
-    Some(rotation)
+    let fits = |&by: &u32| (saved_pc ^ saved_sp).rotate_right(by) == pc ^ sp;
+    if let Some(rotation) = (0..usize::BITS).find(fits) {
+        GUARD.store(saved_sp.rotate_right(rotation) ^ sp, Relaxed);
+        ROTATION.store(rotation, Release);
+    }
 }

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 
 use crate::api::{self, Api};
 use crate::copies;
-use crate::modules::executable;
+use crate::modules::executable::{self, Own};
 
 pub type SummaryHook = unsafe extern "C" fn(*const c_char);
 
@@ -44,8 +44,11 @@ pub fn get() -> Overrides {
         has_it(&api::OWN) || copies::any(has_it)
     };
     // An executable that is built with hidden visibility, or not linked with us, exports none.
-    let unexported = |name| {
-        let own = executable::functions().iter().find(|it| it.name == name && !it.is_weak);
+    let unexported = |name: &str| {
+        // Another sanitizer's summary function is weak.
+        let counts =
+            |own: &&Own| own.name == name && !(own.is_weak && name.starts_with("__sanitizer"));
+        let own = executable::functions().iter().find(counts);
         own.map_or(0, |function| function.address)
     };
     let addresses = std::array::from_fn(|index| match __rtsan_overrides[index] {

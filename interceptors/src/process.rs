@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustix::mm::Advice;
 
 use crate::arch::{self, PageAligned};
+use crate::sandbox;
 use crate::sync::wait_until;
 
 /// Either side may hold a lock of the program's that the other needs.
@@ -17,6 +18,7 @@ struct WipedOnFork {
     generation: AtomicU32,
     pid: AtomicU32,
     violated: AtomicBool,
+    failed: AtomicBool,
     /// How many threads are in `fork`, and how many in [`keeping_forks_out`].
     forking: AtomicU32,
     holding: AtomicU32,
@@ -29,6 +31,7 @@ static WIPED: WipedOnFork = WipedOnFork {
     generation: AtomicU32::new(0),
     pid: AtomicU32::new(0),
     violated: AtomicBool::new(false),
+    failed: AtomicBool::new(false),
     forking: AtomicU32::new(0),
     holding: AtomicU32::new(0),
     reports: [const { AtomicU32::new(0) }; 2],
@@ -51,6 +54,7 @@ pub fn watch_forks() {
             word.store(0, Relaxed);
         }
         WIPED.violated.store(false, Relaxed);
+        WIPED.failed.store(false, Relaxed);
         crate::thread::untrapped(generation);
     }
     // SAFETY: the static has its pages to itself, and all zeros is a valid state of it. The handler
@@ -118,7 +122,19 @@ pub fn has_violated() -> bool {
     WIPED.violated.load(Relaxed)
 }
 
+/// We could not do our job, so the process must not exit with 0.
+pub fn note_failure() {
+    WIPED.failed.store(true, Relaxed);
+}
+
+pub fn has_failed() -> bool {
+    WIPED.failed.load(Relaxed)
+}
+
 pub fn id() -> u32 {
+    if sandbox::forbids_checking() {
+        return WIPED.pid.load(Relaxed);
+    }
     rustix::process::getpid().as_raw_pid().cast_unsigned()
 }
 
@@ -138,7 +154,7 @@ impl ThreadName {
     pub fn current() -> Self {
         let mut name = [0; 16];
         // A name is not worth being killed for by the program's seccomp filter.
-        if !crate::sandbox::is_on() {
+        if !sandbox::is_on() {
             // SAFETY: the buffer has the size that the call fills.
             let _ = unsafe {
                 syscalls::syscall!(syscalls::Sysno::prctl, libc::PR_GET_NAME, name.as_mut_ptr())

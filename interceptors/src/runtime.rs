@@ -17,7 +17,7 @@ use crate::private::privately;
 use crate::realtime::threads;
 use crate::sync::Lock;
 use crate::{
-    copies, ending, environment, modules, overrides, process, reporter, stderr, thread, timing,
+    copies, environment, jump_buffer, modules, overrides, process, reporter, stderr, thread, timing,
 };
 
 pub struct Runtime {
@@ -86,6 +86,7 @@ fn start_once() -> Option<&'static Runtime> {
         process::watch_forks();
         thread::watch_exits();
         stderr::remember();
+        jump_buffer::learn();
         // The first reading of a clock calls `dlsym`, which a real-time thread must not.
         let _ = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
         let runtime = RUNTIME.get_or_init(Runtime::new);
@@ -251,7 +252,7 @@ impl Runtime {
 
     /// Tells the user that we failed, and fails the run, but lets the program go on.
     pub fn give_up(&self, sentence: impl Display) {
-        ending::fail_at_exit();
+        process::note_failure();
         tell(self.reader(), Topic::Failure, &sentence);
     }
 }

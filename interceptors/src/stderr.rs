@@ -12,8 +12,8 @@ use rtsan_core::hash::mix;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
-use crate::process;
 use crate::trap::mask;
+use crate::{process, sandbox};
 
 /// Which file the program started with as stderr, and which it last made that on purpose.
 static ORIGINAL: AtomicU64 = AtomicU64::new(0);
@@ -24,9 +24,8 @@ pub fn descriptor(number: i32) -> BorrowedFd<'static> {
     unsafe { BorrowedFd::borrow_raw(number) }
 }
 
-fn identity() -> Option<u64> {
+fn identity() -> Result<u64, Errno> {
     rustix::fs::fstat(descriptor(libc::STDERR_FILENO))
-        .ok()
         .map(|file| mix(mix(0, file.st_dev), file.st_ino))
 }
 
@@ -36,13 +35,13 @@ pub fn remember() {
 
 /// Called after the program redirected stderr, as test frameworks do to read reports.
 pub fn follow_redirection() {
-    if !process::borrows_memory() {
+    if !process::borrows_memory() && !sandbox::forbids_files() {
         CHOSEN.store(identity().unwrap_or_default(), Relaxed);
     }
 }
 
 pub fn is_terminal() -> bool {
-    std::io::IsTerminal::is_terminal(&descriptor(libc::STDERR_FILENO))
+    !sandbox::is_on() && std::io::IsTerminal::is_terminal(&descriptor(libc::STDERR_FILENO))
 }
 
 pub fn line(sentence: impl Display) {
@@ -51,7 +50,9 @@ pub fn line(sentence: impl Display) {
 
 /// Must run privately.
 pub fn write(text: &[u8]) {
-    if identity().is_some_and(|now| now == ORIGINAL.load(Relaxed) || now == CHOSEN.load(Relaxed)) {
+    let is_meant = |now| now == ORIGINAL.load(Relaxed) || now == CHOSEN.load(Relaxed);
+    // A sandbox may refuse to say which file it is.
+    if identity().map_or_else(|error| error != Errno::BADF, is_meant) {
         write_to(descriptor(libc::STDERR_FILENO), text);
     } else {
         // The folder is shared, so never follow a link that another user put there.

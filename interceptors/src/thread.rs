@@ -101,6 +101,7 @@ pub fn watch_exits() {
 #[inline]
 pub fn current() -> Option<&'static Thread> {
     if sandbox::forbids_checking() {
+        process::note_failure();
         forget_block();
         return None;
     }

@@ -13,7 +13,7 @@ use crate::environment::{self, Amended, Given, Strings};
 use crate::private::privately;
 use crate::runtime::Runtime;
 use crate::table::Symbol;
-use crate::{arch, modules, runtime, trap};
+use crate::{arch, modules, process, runtime, sandbox, trap};
 
 /// What a changed call points at. A `vfork` child cannot free it, so the thread's next call does.
 pub struct Memory {
@@ -86,10 +86,14 @@ fn follow(call: &mut Call<'_>, program: Program, form: Form) {
     call.thread.inspect(|thread| trap::release(thread));
     // Unlike `posix_spawn`, those that replace the program are jumped to.
     call.thread.filter(|_| call.site.tail).map(crate::timing::before_exec);
-    let Some(runtime) = runtime::get().filter(|runtime| runtime.reader().is_some()) else { return };
+    let matters = |runtime: &&Runtime| runtime.reader().is_some() || sandbox::forbids_files();
+    let Some(runtime) = runtime::get().filter(matters) else { return };
     privately(|| {
-        let path = path_of(program, *call.arguments());
-        let passing = path.map_or(Passing::Add, |path| passing(runtime, &path));
+        let passing = if sandbox::forbids_files() {
+            passing_in_sandbox(runtime)
+        } else {
+            path_of(program, *call.arguments()).map_or(Passing::Add, |path| passing(runtime, &path))
+        };
         // SAFETY: a list ends with a null, which `execle` follows with the environment.
         let argument = |index| unsafe { call.registers.argument(index) };
         let mut arguments = Vec::new();
@@ -135,6 +139,16 @@ enum Passing {
     Add,
     Leave,
     Remove,
+}
+
+fn passing_in_sandbox(runtime: &Runtime) -> Passing {
+    if !sandbox::forbids_checking() {
+        runtime.unchecked(format_args!(
+            "a program that process {} starts is not checked: its seccomp filter would kill our library",
+            process::id()
+        ));
+    }
+    Passing::Remove
 }
 
 /// Also tells the user if `rtsan-run` will hear nothing from `program`.

@@ -44,6 +44,7 @@ pub fn long_jump(call: &mut Call<'_>) {
     if buffer.restores_mask() {
         uses_mask(call);
     }
+    ending::stop_delaying_exit();
     call.leaves_our_code = true;
 }
 

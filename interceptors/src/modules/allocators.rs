@@ -51,10 +51,16 @@ pub(super) fn hook(module: &'static Module, redirects: &mut Redirects) {
     {
         return;
     }
-    // The C++ runtime's operators call `malloc`, which is the name that LLVM reports.
-    let operators = if defines("__cxa_throw") { "" } else { OPERATORS };
-    if !replaces_malloc {
-        patch_self_bound(module, operators);
+    let is_the_processes = replaces_malloc && module.precedes_libc();
+    // The C++ runtime's operators call `malloc`, which is the name that LLVM reports. So do those
+    // of a sanitizer, which replaces both.
+    let is_cxx_runtime = ["libstdc++.so.6", "libc++.so.1", "libc++abi.so.1"]
+        .into_iter()
+        .any(|name| module.dynamic.has_soname(name));
+    let operators =
+        if is_cxx_runtime || is_the_processes && defines("__cxa_throw") { "" } else { OPERATORS };
+    if !is_the_processes {
+        patch_self_bound(module, names(operators));
     }
     for name in names(operators) {
         if let Some(symbol) = Symbol::named(name) {
@@ -69,16 +75,17 @@ pub(super) fn hook(module: &'static Module, redirects: &mut Redirects) {
     }
 }
 
-/// A plugin that is linked with `-Bsymbolic` calls its own operators directly.
-fn patch_self_bound(module: &Module, operators: &'static str) {
+/// A plugin that is linked with `-Bsymbolic` calls its own allocator directly.
+fn patch_self_bound(module: &Module, names: impl Iterator<Item = &'static str>) {
     let is_looked_up = |name: &str| {
         module
             .dynamic
             .bindings()
             .any(|(_, symbol)| module.dynamic.name_of(symbol) == name.as_bytes())
     };
-    let own = operators.split_ascii_whitespace().filter_map(|name| {
-        let definition = module.dynamic.find(name, None).filter(|_| !is_looked_up(name))?;
+    let own = names.filter_map(|name| {
+        let definition =
+            module.dynamic.find(name, None).filter(|it| it.is_direct() && !is_looked_up(name))?;
         Some((definition.address(), (name, definition.size)))
     });
     patch_all(module, own);

@@ -34,7 +34,9 @@ pub use self::redirect::{EntryPoint, take_over_libc};
 pub use self::registry::{
     address_key, all, current_address, each_loaded, find, find_or_discover, of_handle, update,
 };
-pub use self::search::{hidden_by_ours, is_static_program, next_definition, we_precede_libc};
+pub use self::search::{
+    hidden_by_ours, in_libc, is_static_program, next_definition, we_precede_libc,
+};
 use crate::sync::Lock;
 use crate::{arch, runtime};
 
@@ -113,6 +115,12 @@ impl Module {
 
     pub fn is_glibc(&self) -> bool {
         search::is_glibc(&self.dynamic)
+    }
+
+    /// Whether the loader finds its symbols before libc's.
+    fn precedes_libc(&self) -> bool {
+        let mut earlier = all().take_while(|module| !search::is_libc(&module.dynamic));
+        earlier.any(|module| std::ptr::eq(module, self))
     }
 
     pub fn contains(&self, address: usize) -> bool {

@@ -24,6 +24,11 @@ pub struct Plan {
     pub moved: Vec<(usize, usize)>,
 }
 
+/// For each function, the bytes that lead to its home, or why it has none.
+type Entries = Vec<Result<Vec<u8>, &'static str>>;
+
+const NOT_ALLOWED: &str = "the system does not let us write to code";
+
 static ORIGINS: Index<usize> = Index::new();
 
 /// Where the instruction at `address` was, if we moved it.
@@ -47,13 +52,42 @@ pub fn apply(module: &Module, patches: &[Patch], mut refused: impl FnMut(&Patch,
 
 #[inline(never)]
 fn apply_some(module: &Module, patches: &[Patch], refused: &mut dyn FnMut(&Patch, &str)) {
+    // A file that is loaded at the same place again finds its homes still there.
+    static HOUSED: Index<Entries> = Index::new();
+    let key = patches.iter().fold(module.load_key(), |key, Patch { site, .. }| {
+        mix(mix(key, site.target as u64), site.context.map_or(0, |context| context.identity))
+    });
+    let entries = HOUSED
+        .get(key)
+        .unwrap_or_else(|| HOUSED.insert(key, Box::leak(Box::new(house(module, patches)))));
+    for (patch, entry) in patches.iter().zip(entries) {
+        let written = entry.as_ref().map_err(|&reason| reason).and_then(|entry| {
+            let range = patch.site.target..patch.site.target + entry.len();
+            // SAFETY: the range is the start of a function, whose instructions now also live on in
+            // its home.
+            let write = || unsafe {
+                (range.start as *mut u8).copy_from_nonoverlapping(entry.as_ptr(), entry.len())
+            };
+            let done = module.image.unprotected(range.clone(), write);
+            arch::flush_code(range);
+            done.then_some(()).ok_or(NOT_ALLOWED)
+        });
+        match written {
+            Ok(()) => module.mark_at(patch.site.target),
+            Err(reason) => refused(patch, reason),
+        }
+    }
+}
+
+/// Gives each function a home.
+fn house(module: &Module, patches: &[Patch]) -> Entries {
     let bytes = patches.len() * HOME_BYTES;
     let Some(homes) = map_near(patches[0].site.target, bytes) else {
-        return patches.iter().for_each(|patch| refused(patch, "there is no free memory near it"));
+        return vec![Err("there is no free memory near it"); patches.len()];
     };
     WideRegisters::are_at_risk();
     let homes = homes..homes + bytes;
-    let entries: Vec<_> = patches
+    let entries = patches
         .iter()
         .zip(homes.clone().step_by(HOME_BYTES))
         .map(|(patch, home)| move_in(module, patch, home))
@@ -67,24 +101,7 @@ fn apply_some(module: &Module, patches: &[Patch], refused: &mut dyn FnMut(&Patch
         )
     };
     arch::flush_code(homes);
-
-    for (patch, entry) in patches.iter().zip(entries) {
-        let written = entry.and_then(|entry| {
-            let range = patch.site.target..patch.site.target + entry.len();
-            // SAFETY: the range is the start of a function, whose instructions now also live on in
-            // its home.
-            let write = || unsafe {
-                (range.start as *mut u8).copy_from_nonoverlapping(entry.as_ptr(), entry.len())
-            };
-            let done = sealed.is_ok() && module.image.unprotected(range.clone(), write);
-            arch::flush_code(range);
-            done.then_some(()).ok_or("the system does not let us write to code")
-        });
-        match written {
-            Ok(()) => module.mark_at(patch.site.target),
-            Err(reason) => refused(patch, reason),
-        }
-    }
+    if sealed.is_ok() { entries } else { vec![Err(NOT_ALLOWED); patches.len()] }
 }
 
 /// Fills a function's home, and returns the bytes that lead there.

@@ -13,8 +13,8 @@ use super::{Image, Module, build_id, redirect};
 use crate::context::unchecked;
 use crate::index::Index;
 use crate::private::privately;
-use crate::process;
 use crate::table::Symbol;
+use crate::{process, sandbox};
 
 /// In the loader's order. It changes only inside `dl_iterate_phdr`, which holds a lock.
 static FIRST: AtomicPtr<Module> = AtomicPtr::new(null_mut());
@@ -73,6 +73,9 @@ pub unsafe fn of_handle(handle: usize) -> Option<&'static Module> {
 
 /// Lists and hooks the modules that are new, and then runs `then` with the list held still.
 pub fn update(then: impl Fn()) {
+    if sandbox::forbids_checking() {
+        return;
+    }
     // A module that another thread is still relocating must not be touched. `dladdr` waits for that
     // thread, so if nothing changes across it, every module is whole. Signals stay unblocked while
     // we wait, or a collector that stopped that thread would wait for ours in turn.

@@ -48,7 +48,7 @@ fn loaded() -> impl Iterator<Item = &'static LinkMap> {
     unsafe { std::iter::successors(_r_debug.first.as_ref(), |module| module.next.as_ref()) }
 }
 
-fn is_libc(symbols: &Dynamic) -> bool {
+pub fn is_libc(symbols: &Dynamic) -> bool {
     symbols.definitions("gnu_get_libc_version").next().is_some()
 }
 
@@ -61,6 +61,10 @@ pub fn is_glibc(symbols: &Dynamic) -> bool {
 
 pub fn is_loader(symbols: &Dynamic) -> bool {
     symbols.definitions("_rtld_global").next().is_some()
+}
+
+pub fn in_libc(name: &str) -> Option<usize> {
+    Some(loaded().map(LinkMap::symbols).find(is_libc)?.find(name, None)?.address())
 }
 
 pub fn is_static_program() -> bool {

@@ -19,28 +19,31 @@ const TO_CHECK: [(Sysno, [i32; 4]); 6] = [
     (Sysno::mmap, [0, 4096, READ_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS]),
     (Sysno::futex, [0, libc::FUTEX_WAKE, 1, 0]),
 ];
-/// What a report takes without `rtsan-run`.
-const TO_REPORT: [(Sysno, [i32; 4]); 5] = [
-    (Sysno::openat, [libc::AT_FDCWD, 0, libc::O_CLOEXEC, 0]),
-    (Sysno::statx, [0; 4]),
-    (Sysno::close, [3, 0, 0, 0]),
-    (Sysno::munmap, [0; 4]),
-    (Sysno::write, [libc::STDERR_FILENO, 0, 0, 0]),
-];
+/// What it takes to start up, to look at a file and to print a report. Not every processor has all.
+const FOR_FILES: &str = "openat read write close statx fstat fstatfs faccessat faccessat2 getcwd \
+    readlink readlinkat madvise mprotect mremap munlock munmap";
 
-/// A call of ours that `filter` does not survive.
-pub fn fatal_call(filter: &[sock_filter], we_report: bool) -> Option<Sysno> {
-    let fatal =
-        [libc::SECCOMP_RET_KILL_PROCESS, libc::SECCOMP_RET_KILL_THREAD, libc::SECCOMP_RET_TRAP];
-    let mut needed = TO_CHECK.iter().chain(TO_REPORT.iter().filter(|_| we_report));
-    let is_fatal = |&&(call, [a, b, c, d]): &&(Sysno, [i32; 4])| {
-        // `struct seccomp_data`, as words.
-        let data =
-            [call.id(), arch::AUDIT_ABI.cast_signed(), 0, 0, a, 0, b, 0, c, 0, d, 0, 0, 0, 0, 0];
-        verdict(filter, data.map(i32::cast_unsigned))
-            .is_none_or(|verdict| fatal.contains(&(verdict & libc::SECCOMP_RET_ACTION_FULL)))
+/// Checking does not work if one of its calls merely fails.
+pub fn obstacle_to_checking(filter: &[sock_filter]) -> Option<Sysno> {
+    let is_refused = |&(call, arguments): &(Sysno, _)| {
+        action(filter, call, arguments).is_none_or(|action| action == libc::SECCOMP_RET_ERRNO)
     };
-    needed.find(is_fatal).map(|&(call, _)| call)
+    TO_CHECK.into_iter().find(is_refused).map(|(call, _)| call)
+}
+
+pub fn obstacle_to_files(filter: &[sock_filter]) -> Option<Sysno> {
+    let mut calls = FOR_FILES.split_ascii_whitespace().filter_map(|name| name.parse().ok());
+    calls.find(|&call| action(filter, call, [libc::STDERR_FILENO, 0, 0, 0]).is_none())
+}
+
+/// What the filter does about a call, unless the program may not survive that.
+fn action(filter: &[sock_filter], call: Sysno, [a, b, c, d]: [i32; 4]) -> Option<u32> {
+    const FATAL: [u32; 3] =
+        [libc::SECCOMP_RET_KILL_PROCESS, libc::SECCOMP_RET_KILL_THREAD, libc::SECCOMP_RET_TRAP];
+    // `struct seccomp_data`, as words.
+    let data = [call.id(), arch::AUDIT_ABI.cast_signed(), 0, 0, a, 0, b, 0, c, 0, d, 0, 0, 0, 0, 0];
+    let action = verdict(filter, data.map(i32::cast_unsigned))? & libc::SECCOMP_RET_ACTION_FULL;
+    (!FATAL.contains(&action)).then_some(action)
 }
 
 /// None if the filter has an instruction that filter generators do not use.

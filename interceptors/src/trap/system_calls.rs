@@ -52,6 +52,14 @@ pub fn kind(call: Option<Sysno>, arguments: [usize; 6]) -> Option<Kind> {
     }
 }
 
+/// Whether glibc makes the call of its own accord, which the program cannot help. It wakes in case
+/// somebody waits, as after `pthread_once`, and has all threads follow one that changes its user.
+pub fn is_libcs_chore(call: Sysno, kind: Kind) -> bool {
+    use Sysno::{setgid, setgroups, setregid, setresgid, setresuid, setreuid, setuid};
+    (call, kind) == (Sysno::futex, Kind::Wake)
+        || [setuid, setreuid, setresuid, setgid, setregid, setresgid, setgroups].contains(&call)
+}
+
 fn only_wakes(operation: libc::c_int) -> bool {
     use libc::{
         FUTEX_CMP_REQUEUE, FUTEX_CMP_REQUEUE_PI, FUTEX_REQUEUE, FUTEX_UNLOCK_PI, FUTEX_WAKE,
@@ -91,7 +99,8 @@ pub fn make(call: Sysno, [a, b, c, d, e, f]: [usize; 6]) -> usize {
 pub fn writes_to_eventfd([file, _, bytes, ..]: [usize; 6]) -> bool {
     const ANONYMOUS_INODES: rustix::fs::FsWord = 0x0904_1934;
     let file = file as libc::c_int;
-    bytes == size_of::<u64>()
+    !crate::sandbox::forbids_files()
+        && bytes == size_of::<u64>()
         && file >= 0
         && rustix::fs::fstatfs(descriptor(file))
             .is_ok_and(|system| system.f_type == ANONYMOUS_INODES)

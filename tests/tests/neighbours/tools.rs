@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use rtsan_tests::{Compiler, Run, Runtime, Scratch, rtsan_run, shared_library};
+use rtsan_tests::{Compiler, Run, Runtime, Scratch, fixture, rtsan_run, shared_library};
 
 use crate::{GO_ON, VIOLATIONS, assert_checked, both_ways, player, source, stock_host};
 
@@ -29,6 +29,15 @@ fn address_sanitizer() {
 #[test]
 fn thread_sanitizer() {
     assert_works_with("thread", None);
+}
+
+#[test]
+fn thread_sanitizer_keeps_track_of_jumps() {
+    let scratch = Scratch::new();
+    let program = source(&scratch, "crash_guard.c").input(fixture("neighbours/render.c"));
+    for run in both_ways(&program.flags(["-fsanitize=thread"]).executable("guard")) {
+        assert_checked(run, 1);
+    }
 }
 
 #[test]

@@ -89,12 +89,11 @@ pub(super) extern "C-unwind" fn on_signal(
 }
 
 fn judge(thread: &Thread, call: Option<Sysno>, trapped: &Trapped<'_>) {
-    // libc wakes in case somebody waits, as at the end of `pthread_once`. The program cannot help it.
-    let is_libcs_wake = |&kind: &Kind| {
-        (kind, call) == (Kind::Wake, Some(Sysno::futex))
+    let is_libcs_own = |&kind: &Kind| {
+        call.is_some_and(|call| system_calls::is_libcs_chore(call, kind))
             && modules::find(trapped.start().frame.pc).is_some_and(Module::is_glibc)
     };
-    let kind = system_calls::kind(call, trapped.arguments()).filter(|kind| !is_libcs_wake(kind));
+    let kind = system_calls::kind(call, trapped.arguments()).filter(|kind| !is_libcs_own(kind));
     let Some(kind) = kind else {
         // This keeps a thread that has left its context from being trapped for good.
         return thread.scopes.prune(thread, trapped.start(), false);
