@@ -9,7 +9,7 @@ use rtsan_core::symbolize::{DEBUG_FOLDER, demangle};
 
 use super::patch::{self, Patch};
 use super::{Module, search};
-use crate::call::{Class, Site};
+use crate::call::Site;
 use crate::context::Context;
 use crate::runtime::{self, Runtime};
 
@@ -71,20 +71,7 @@ fn hook_matches(runtime: &'static Runtime, module: &'static Module) {
         let method = thunk_target(name).and_then(|method| Some((method, *addresses.get(method)?)));
         let (title, code) = method.unwrap_or((without_suffixes(name), target));
         let context = Some(Context::detected(finding::Context::FUNCTION, title.as_bytes(), code));
-        let (name, class) = (name.clone().leak(), Class::Watched);
-        Patch {
-            site: Site {
-                target,
-                address: target,
-                name,
-                class,
-                hook: None,
-                tail: false,
-                gated: false,
-                context,
-            },
-            size,
-        }
+        Patch { site: Site { context, ..Site::watching(name.clone().leak(), target) }, size }
     });
     patch::apply(module, &patches.collect::<Vec<_>>(), |patch, reason| {
         refuse(patch.site.name, reason)
