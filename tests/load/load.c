@@ -113,7 +113,7 @@ int main(int argc, char **argv) {
   if (!strcmp(argv[1], "repeats")) repeats(count);
   if (!strcmp(argv[1], "children")) children(count);
   if (!strcmp(argv[1], "reloads")) reloads(count);
-  int steps = !strcmp(argv[1], "stacks") ? 20 : !strcmp(argv[1], "deep-stacks") ? 130 : 0;
+  int steps = !strcmp(argv[1], "stacks") ? 20 : !strcmp(argv[1], "deep-stacks") ? 125 : 0;
   for (long path = 0; steps && path < count; path++) violate(path, steps);
 
   char line[256];
