@@ -1,4 +1,5 @@
 // A plugin has its own malloc, operator new and C++ runtime. Reloading it maps nothing more.
+// Processor: x86_64
 // Lib: -DLIB -O2 -fno-builtin -Wl,-Bsymbolic -static-libstdc++ -Wl,--exclude-libs,none
 // Link: -ldl
 // Reports: operator.new malloc
