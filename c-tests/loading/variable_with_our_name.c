@@ -1,7 +1,7 @@
 // A library's variable may have the name of any function that we export.
 // Lib: -DLIB -fno-builtin
 // Flags: -fno-builtin
-// Link: -L. -lvariable_with_our_name -Wl,-rpath,$ORIGIN
+// Link: -L. -lvariable_with_our_name -Wl,-rpath,$ORIGIN -Wl,--allow-shlib-undefined
 // Runtime: plugin
 #ifdef LIB
 #include "hooks.h"

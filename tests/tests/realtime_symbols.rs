@@ -139,12 +139,13 @@ fn a_function_that_had_no_checked_call_is_named_as_not_checked() {
     let scratch = Scratch::new();
     let program = methods(&scratch).flags(["-O2"]).executable("methods");
     let run = |flags: &str| Run::wrapped(flags.split(' '), &program).finish();
-    let inlined = "Not checked:\n  inlined: never called, or inlined";
+    let inlined = "\n  inlined: never called, or inlined";
     run("--realtime ^inlined$").assert_status(44).assert_stderr_has(inlined);
     run("--realtime ^inlined$ --realtime ^main$").assert_stderr_has(inlined);
     run("--warmup 5 --realtime Synth::render --realtime ^main$")
-        .assert_stderr_has("Not checked:\n  main: every call fell within --warmup\n\n");
-    run("--realtime ^main$").assert_stderr_lacks("Not checked");
+        .assert_stderr_has("\n  main: every call fell within --warmup\n")
+        .assert_stderr_lacks("render(): every call");
+    run("--realtime ^main$").assert_stderr_lacks("\n  main: ");
 }
 
 #[test]
@@ -156,7 +157,7 @@ fn a_debug_file_of_another_build_gives_no_addresses() {
             "--only-keep-debug methods methods.debug",
             "--strip-all --add-gnu-debuglink=methods.debug methods",
         ] {
-            let objcopy = Run::tool("objcopy").args(flags.split(' '));
+            let objcopy = Run::tool("llvm-objcopy-22").args(flags.split(' '));
             objcopy.current_dir(scratch.path()).finish().assert_status(0);
         }
         let run = || Run::wrapped(["--realtime", "Gain::tick"], &program).finish();

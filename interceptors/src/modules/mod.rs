@@ -174,7 +174,12 @@ impl Module {
         let name = [self.name.as_slice(), b"\0"].concat();
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
         // SAFETY: the name is terminated, and with these flags nothing new is loaded.
-        unsafe { libc::dlopen(name.as_ptr().cast(), flags) };
+        if unsafe { libc::dlopen(name.as_ptr().cast(), flags) }.is_null() {
+            // Before glibc 2.34, this call also keeps `--as-needed` from dropping libdl, all of whose
+            // other functions the static library defines.
+            // SAFETY: it only takes away an error that is not the program's.
+            unsafe { libc::dlerror() };
+        }
     }
 
     /// Remembers bytes that we have just changed.
