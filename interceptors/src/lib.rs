@@ -11,7 +11,7 @@
 //!    checking off and `errno` saved. Memory comes from our own heap, never from `malloc`.
 //!
 //! In every gear: hold no destructor across a call into the program, which may leave by `longjmp`;
-//! keep no file descriptor; and take no lock but [`sync::Lock`], which survives `fork`.
+//! keep no file descriptor; and wait only in the ways of [`sync`], which survive `fork`.
 
 mod annotated;
 mod api;

@@ -15,7 +15,7 @@ use rtsan_core::status;
 
 use crate::private::privately;
 use crate::realtime::threads;
-use crate::sync::Lock;
+use crate::sync::{Lock, Once};
 use crate::{
     copies, environment, jump_buffer, modules, overrides, process, reporter, stderr, thread, timing,
 };
@@ -29,7 +29,7 @@ pub struct Runtime {
     /// The channel of `rtsan-run`.
     shared: Option<Channel>,
     /// Made at the first context, so that a program without one pays nothing.
-    own: OnceLock<Channel>,
+    own: Once<Channel>,
     settings: Settings,
     process_entry: AtomicU32,
     matched: Lock<BTreeSet<String>>,
@@ -89,6 +89,7 @@ fn start_once() -> Option<&'static Runtime> {
         jump_buffer::learn();
         // The first reading of a clock calls `dlsym`, which a real-time thread must not.
         let _ = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+        #[expect(clippy::disallowed_methods, reason = "only one thread ever gets here")]
         let runtime = RUNTIME.get_or_init(Runtime::new);
         timing::configure(&runtime.options);
         threads::configure(&runtime.options);
@@ -160,7 +161,7 @@ impl Runtime {
             options,
             halts,
             shared,
-            own: OnceLock::new(),
+            own: Once::new(),
             settings,
             process_entry: AtomicU32::new(0),
             summary_hook: overrides.error_summary,

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use std::time::Duration;
 
+use once_cell::race::OnceBox;
 use rustix::thread::futex;
 
 use crate::process;
@@ -26,6 +27,26 @@ pub fn wait_until(patience: Duration, is_done: impl Fn() -> bool) -> bool {
         }
         is_done()
     })
+}
+
+/// A value that is made when it is first needed. Threads that race each make one, since waiting
+/// for another, as `OnceLock` does, would never end in a forked child.
+pub struct Once<T>(OnceBox<T>);
+
+impl<T> Once<T> {
+    pub const fn new() -> Self {
+        Self(OnceBox::new())
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&T> {
+        self.0.get()
+    }
+
+    #[inline]
+    pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        self.0.get_or_init(|| Box::new(make()))
+    }
 }
 
 pub struct Lock<T> {

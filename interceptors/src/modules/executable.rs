@@ -1,9 +1,8 @@
 //! The functions of the executable that matter to us. It calls its own directly, and need not export
 //! them, so they come from its symbol table, which is read once.
 
-use std::sync::OnceLock;
-
 use super::{Module, allocators, registry};
+use crate::sync::Once;
 use crate::{copies, overrides};
 
 pub struct Own {
@@ -15,7 +14,7 @@ pub struct Own {
 
 /// Must run privately.
 pub fn functions() -> &'static [Own] {
-    static FOUND: OnceLock<Vec<Own>> = OnceLock::new();
+    static FOUND: Once<Vec<Own>> = Once::new();
     // The loader's lock comes first, as it does for those who hook the executable.
     registry::executable().map_or(&[], |module| FOUND.get_or_init(|| scan(module)))
 }

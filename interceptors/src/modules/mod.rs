@@ -18,7 +18,6 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
@@ -37,7 +36,7 @@ pub use self::registry::{
 pub use self::search::{
     hidden_by_ours, in_libc, is_static_program, next_definition, we_precede_libc,
 };
-use crate::sync::Lock;
+use crate::sync::{Lock, Once};
 use crate::{arch, runtime};
 
 const SONAME: &str = "librtsan.so";
@@ -49,12 +48,12 @@ pub struct Module {
     extent: Range<usize>,
     /// As the loader has it: empty for the executable.
     name: Vec<u8>,
-    path: OnceLock<Vec<u8>>,
+    path: Once<Vec<u8>>,
     build_id: Vec<u8>,
-    stamp: OnceLock<Option<FileStamp>>,
+    stamp: Once<Option<FileStamp>>,
     /// The same for every load of the file.
     identity: u64,
-    entry: OnceLock<Option<EntryId>>,
+    entry: Once<Option<EntryId>>,
     hooked: AtomicBool,
     /// Bytes that we changed, and to what. If they change back, the file was loaded again.
     mark: Lock<Option<(usize, [u8; 4])>>,
@@ -72,11 +71,11 @@ impl Module {
             dynamic: unsafe { Dynamic::new(image.bias, section) },
             extent: image.extent(),
             name: name.to_vec(),
-            path: OnceLock::new(),
+            path: Once::new(),
             identity: mix_bytes(mix_bytes(0, name), &build_id),
             build_id,
-            stamp: OnceLock::new(),
-            entry: OnceLock::new(),
+            stamp: Once::new(),
+            entry: Once::new(),
             hooked: false.into(),
             mark: Lock::new(None),
             next: AtomicPtr::default(),

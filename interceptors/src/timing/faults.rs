@@ -6,7 +6,6 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -20,6 +19,7 @@ use crate::private::privately;
 use crate::realtime::threads;
 use crate::runtime::Runtime;
 use crate::scope::Role;
+use crate::sync::Once;
 use crate::thread::{Thread, untrapped};
 use crate::trap::{self, actions, mask};
 use crate::violation::{self, Cause};
@@ -35,7 +35,7 @@ const MARK: u64 = u64::from_le_bytes(*b"rtsan-pf");
 
 static WANTED: AtomicBool = AtomicBool::new(false);
 /// Why no thread samples from now on.
-static OBSTACLE: OnceLock<&str> = OnceLock::new();
+static OBSTACLE: Once<&str> = Once::new();
 
 /// `perf_event_attr`, as of Linux 5.13.
 #[derive(Default)]
@@ -178,7 +178,7 @@ fn switch_events(option: c_int) {
 }
 
 fn open_events() -> Result<[usize; 2], &'static str> {
-    static TOOL_OR_KERNEL: OnceLock<Option<&str>> = OnceLock::new();
+    static TOOL_OR_KERNEL: Once<Option<&str>> = Once::new();
     let obstacle = TOOL_OR_KERNEL.get_or_init(|| {
         let tool =
             trap::rivals::obstacle().map(|_| "a debugger or another checker would see our signals");

@@ -2,15 +2,14 @@
 
 mod handler;
 
-use std::sync::OnceLock;
-
 use syscalls::{Errno, Sysno, syscall};
 
 use super::{Arming, PR_SET_SYSCALL_USER_DISPATCH, actions, say_off};
+use crate::sync::Once;
 use crate::{arch, sandbox};
 
 pub(super) fn arm() -> Arming {
-    static OBSTACLE: OnceLock<Option<&str>> = OnceLock::new();
+    static OBSTACLE: Once<Option<&str>> = Once::new();
     if sandbox::is_on() {
         return say_off("a thread cannot be armed after the program's seccomp filter");
     }

@@ -1,7 +1,5 @@
 //! Which threads the options choose.
 
-use std::sync::OnceLock;
-
 use libc::{SCHED_DEADLINE, SCHED_FIFO, SCHED_RESET_ON_FORK, SCHED_RR};
 use rtsan_core::hash::mix_bytes;
 use rtsan_core::options::Options;
@@ -9,6 +7,7 @@ use rtsan_core::pattern::Pattern;
 use syscalls::{Sysno, syscall};
 
 use crate::index::Index;
+use crate::sync::Once;
 use crate::{modules, process, runtime};
 
 /// A library that defines one of these runs an audio API's callbacks on threads of its own.
@@ -16,7 +15,7 @@ const AUDIO_LIBRARIES: [&str; 3] = ["jack_client_open", "pw_init", "Pa_Initializ
 /// SDL starts the program's threads too, but names its own.
 const SDL_THREADS: &[u8] = b"SDLAudio";
 
-static PATTERNS: OnceLock<Vec<Pattern>> = OnceLock::new();
+static PATTERNS: Once<Vec<Pattern>> = Once::new();
 
 pub fn configure(options: &Options) {
     PATTERNS.get_or_init(|| {

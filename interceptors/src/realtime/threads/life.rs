@@ -1,7 +1,6 @@
 //! Where a thread's own code starts and ends. What libc does before and after is not its fault.
 
 use std::ops::ControlFlow::{Break, Continue};
-use std::sync::OnceLock;
 
 use rtsan_core::hash::mix;
 
@@ -11,6 +10,7 @@ use crate::index::Index;
 use crate::modules::EntryPoint;
 use crate::private::privately;
 use crate::scope::{Role, Scope};
+use crate::sync::Once;
 use crate::thread::{Thread, untrapped};
 use crate::timing::End;
 use crate::unwind::{self, Start};
@@ -21,7 +21,7 @@ const ENDINGS: [&str; 4] = ["exit", "quick_exit", "pthread_exit", "__call_tls_dt
 /// None of them is longer.
 const ENDING_BYTES: usize = 512;
 
-static ENDING_ADDRESSES: OnceLock<[Option<usize>; ENDINGS.len()]> = OnceLock::new();
+static ENDING_ADDRESSES: Once<[Option<usize>; ENDINGS.len()]> = Once::new();
 
 pub const MAIN: EntryPoint = EntryPoint {
     symbol: "__libc_start_main",
