@@ -21,6 +21,8 @@ static FIRST: AtomicPtr<Module> = AtomicPtr::new(null_mut());
 /// The loader's count of loads and unloads, when the list was made and when all in it was hooked.
 static LISTED_AT: AtomicU64 = AtomicU64::new(0);
 static HOOKED_AT: AtomicU64 = AtomicU64::new(0);
+/// What an unload adds to that count.
+const UNLOAD: u64 = 1 << 32;
 /// Counts unloads, in the bits that no address uses.
 static EPOCH: AtomicUsize = AtomicUsize::new(0);
 const EPOCH_STEP: usize = 1 << 48;
@@ -90,7 +92,9 @@ pub fn update(then: impl Fn()) {
                 privately(|| {
                     redirect::hook_new(
                         &all()
-                            .filter(|module| !module.hooked.swap(true, Relaxed))
+                            .filter(|module| {
+                                !module.is_hooked() && !module.hooked.swap(true, Relaxed)
+                            })
                             .collect::<Vec<_>>(),
                     )
                 });
@@ -109,14 +113,17 @@ pub fn update(then: impl Fn()) {
 }
 
 fn relist(changes: u64) {
-    if LISTED_AT.swap(changes, Relaxed) == changes {
+    let before = LISTED_AT.swap(changes, Relaxed);
+    if before == changes {
         return;
     }
+    let any_may_be_gone = before / UNLOAD != changes / UNLOAD;
     privately(|| {
         let (mut old, mut link, mut unloaded) = (all().peekable(), &FIRST, false);
         each_loaded(|image, name| {
             // The loader only ever appends, so an old module that it skips has gone.
-            while old.next_if(|module| !is_same(module, &image, name)).is_some() {
+            while old.next_if(|module| any_may_be_gone && !is_same(module, &image, name)).is_some()
+            {
                 unloaded = true;
             }
             let module = old.next().unwrap_or_else(|| keep(Module::new(image, name)));
@@ -155,7 +162,7 @@ fn is_same(module: &Module, image: &Image, name: &[u8]) -> bool {
 pub(super) fn with_loader_locked<R>(mut work: impl FnMut(u64) -> R) -> Option<R> {
     let mut result = None;
     iterate(&mut |info| {
-        result = Some(work(info.dlpi_adds + info.dlpi_subs));
+        result = Some(work(info.dlpi_adds.wrapping_add(info.dlpi_subs.wrapping_mul(UNLOAD))));
         Break(())
     });
     result
