@@ -12,3 +12,10 @@ SECTIONS {
     *(.text.*fmt*Debug* .text.*fmt*float* .text.*flt2dec* .text.*dec2flt*)
   }
 } INSERT AFTER .text;
+
+/* The entry hooks are so short that each cache line counts. */
+SECTIONS {
+  .text.hooks : SUBALIGN(64) {
+    *(.text.__rtsan_realtime_* .text.__rtsan_enable .text.__rtsan_disable .text.*rtsan3api*4body*)
+  }
+} INSERT BEFORE .text;

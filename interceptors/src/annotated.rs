@@ -45,18 +45,29 @@ impl Recent {
 #[inline(always)]
 pub fn enter_again(thread: &Thread, frame: Frame) -> bool {
     let entered = thread.recent.slot(frame.pc);
-    entered.key.get() == modules::address_key(frame.pc)
-        && thread.scopes.try_push(Role::Annotated, || {
-            thread.take_fuel().then(|| {
-                // SAFETY: both are set before the key is, and never unset.
-                let (context, calls) =
-                    unsafe { entered.context.get().zip(entered.calls.get()).unwrap_unchecked() };
-                let count = calls.load(Relaxed).wrapping_add(1);
-                calls.store(count, Relaxed);
-                Scope::of_context(Role::Annotated, frame, context, count)
-            })
-        })
+    let scope = || {
+        // SAFETY: both are set before the key is, and never unset.
+        let (context, calls) =
+            unsafe { entered.context.get().zip(entered.calls.get()).unwrap_unchecked() };
+        let count = calls.load(Relaxed).wrapping_add(1);
+        calls.store(count, Relaxed);
+        Scope::of_context(Role::Annotated, frame, context, count)
+    };
+    if entered.key.get() != modules::address_key(frame.pc) {
+        return false;
+    }
+    // The usual case has a copy of its own, in which the slot is constant.
+    if thread.scopes.is_empty() {
+        thread.scopes.try_push(Role::Annotated, || thread.burn_fuel().then(scope))
+    } else {
+        less_likely();
+        thread.scopes.try_push(Role::Annotated, || thread.take_fuel().then(scope))
+    }
 }
+
+#[cold]
+#[inline]
+fn less_likely() {}
 
 /// Opens the context of the function that called the entry hook from `frame`.
 pub fn enter(thread: &Thread, frame: Frame) {

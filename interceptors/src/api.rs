@@ -6,7 +6,7 @@ use std::mem::transmute;
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
 
-use crate::arch::{self, export_with_caller};
+use crate::arch::{self, with_caller};
 use crate::capture::{self, Capture};
 use crate::copies::in_charge;
 use crate::overrides::SummaryHook;
@@ -64,6 +64,18 @@ pub static OWN: Api = Api {
 
 /// Exports a hook that tries `$quickly` on a known thread, and else calls `$slowly` of the table.
 macro_rules! hook {
+    // Without the caller's frame it saves a jump. The slow way is a tail call, and so still finds
+    // that frame, or in an unoptimized build the hook's own, which does nearly as well.
+    ($name:ident, |$thread:ident| $quickly:expr, $slowly:ident) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            hook!(@slowly $slowly);
+            with_caller!(slowly_with_caller => slowly);
+            if !arch::thread().is_some_and(|$thread| $quickly) {
+                slowly_with_caller();
+            }
+        }
+    };
     ($name:ident, $quickly:expr, $slowly:ident) => {
         const _: () = {
             extern "C" fn body(argument: *const c_char, pc: usize, sp: usize, fp: usize) {
@@ -72,22 +84,25 @@ macro_rules! hook {
                     slowly(argument, pc, sp, fp);
                 }
             }
-            #[cold]
-            #[inline(never)]
-            extern "C" fn slowly(argument: *const c_char, pc: usize, sp: usize, fp: usize) {
-                (in_charge().$slowly)(argument, &Frame { pc, sp, fp });
-            }
-    export_with_caller!($name => body);
+            hook!(@slowly $slowly);
+            with_caller!(#[unsafe(no_mangle)] $name => body);
         };
+    };
+    (@slowly $slowly:ident) => {
+        #[cold]
+        #[inline(never)]
+        extern "C" fn slowly(argument: *const c_char, pc: usize, sp: usize, fp: usize) {
+            (in_charge().$slowly)(argument, &Frame { pc, sp, fp });
+        }
     };
 }
 
 hook!(__rtsan_realtime_enter, annotated::enter_again, enter);
-hook!(__rtsan_realtime_exit, |thread, _| thread.scopes.pop(Role::Annotated), exit);
+hook!(__rtsan_realtime_exit, |thread| thread.scopes.pop(Role::Annotated), exit);
 hook!(__rtsan_disable, disable, disable);
 hook!(
     __rtsan_enable,
-    |thread, _| !thread.trap.needs_settling() && thread.scopes.pop(Role::Disabled),
+    |thread| !thread.trap.needs_settling() && thread.scopes.pop(Role::Disabled),
     enable
 );
 hook!(__rtsan_notify_blocking_call, |_, _| !arch::local().is_checking(), blocking_call);

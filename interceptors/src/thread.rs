@@ -228,10 +228,14 @@ impl Thread {
     /// as the trap sees whatever happens there.
     #[inline(always)]
     pub fn take_fuel(&self) -> bool {
-        self.scopes.is_open() || {
-            self.fuel.update(|fuel| fuel.wrapping_sub(1));
-            self.fuel.get() >= 0
-        }
+        self.scopes.is_open() || self.burn_fuel()
+    }
+
+    /// The same, where no context is open.
+    #[inline(always)]
+    pub fn burn_fuel(&self) -> bool {
+        self.fuel.update(|fuel| fuel.wrapping_sub(1));
+        self.fuel.get() >= 0
     }
 
     /// Whether the code that runs is a `vfork` child's, which borrows this block but has a signal

@@ -91,6 +91,11 @@ impl Scopes {
     }
 
     #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.top.0.get() == 0
+    }
+
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Scope {
         self.slots[index % CAPACITY].get()
     }
@@ -174,6 +179,13 @@ impl Scopes {
     /// Pops the innermost scope if it plainly is the one that an exit hook for `role` ends.
     #[inline(always)]
     pub fn pop(&self, role: Role) -> bool {
+        // The usual case, in which all is constant.
+        if role == Role::Annotated && self.top.0.get() == SLOT_BYTES && self.get(1).is_plainly(role)
+        {
+            self.top.0.set(0);
+            self.open_gates(0);
+            return true;
+        }
         let plain = role != Role::Suspended && self.innermost().is_plainly(role);
         if plain {
             // Slot 0 is suspended, so there is one below.

@@ -77,12 +77,12 @@ pub fn current_frame() -> Frame {
     Frame { pc, sp, fp }
 }
 
-/// Exports a function of up to one argument, which `$body` gets followed by its caller's frame.
-macro_rules! export_with_caller {
-    ($name:ident => $body:path) => {
+/// Defines a function of up to one argument, which `$body` gets followed by its caller's frame.
+macro_rules! with_caller {
+    ($(#[$attribute:meta])* $name:ident => $body:path) => {
         // SAFETY: the stub only fills argument registers and jumps, so `$body` returns for it.
         #[unsafe(naked)]
-        #[unsafe(no_mangle)]
+        $(#[$attribute])*
         extern "C" fn $name() {
             std::arch::naked_asm!(
                 ".cfi_startproc",
@@ -98,7 +98,7 @@ macro_rules! export_with_caller {
         }
     };
 }
-pub(crate) use export_with_caller;
+pub(crate) use with_caller;
 
 /// Calls `function(argument)` on the stack that ends at `top`. Unwinders can follow it back.
 ///
