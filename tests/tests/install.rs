@@ -90,7 +90,7 @@ fn the_man_page_and_completions_know_the_flags() {
     let scratch = Scratch::new();
     install_sdk(&rtsan_tests::rtsan_run(), scratch.path());
     let page = shell(&scratch, "groff -man -Tascii -P-cbou share/man/man1/rtsan-run.1");
-    for text in ["--duration", "--realtime-thread", "--json", "no real-time context was ever"] {
+    for text in ["--duration", "--realtime-thread", "--json", "no real-time code was checked"] {
         assert!(page.contains(text), "no {text} in\n{page}");
     }
     let script = "set +u; source share/bash-completion/completions/rtsan-run
@@ -124,7 +124,10 @@ fn the_build_package_carries_every_file_of_the_runtime() {
         entries.map(|entry| entry.unwrap().file_name()).collect()
     };
     let carried = names("builder/sources/interceptors");
-    for name in names("interceptors").into_iter().filter(|name| name != "Cargo.toml") {
+    for name in names("interceptors")
+        .into_iter()
+        .filter(|name| name != "Cargo.toml" && name != "clippy.toml")
+    {
         assert!(carried.contains(&name), "link {name:?} into builder/sources/interceptors");
     }
 }
