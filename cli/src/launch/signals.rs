@@ -122,7 +122,10 @@ impl Action {
 /// Lets `signal` have its default effect on us. If that is to stop, this returns once we go on.
 pub fn suffer(signal: c_int) {
     let action = Action::swap(signal, Some(Action::DEFAULT));
-    send(rustix::process::getpid().as_raw_pid(), signal);
+    // To this thread, or another that waits for signals could take it.
+    let (process, thread) = (rustix::process::getpid(), rustix::thread::gettid());
+    // SAFETY: this touches no memory.
+    unsafe { libc::syscall(libc::SYS_tgkill, process.as_raw_pid(), thread.as_raw_pid(), signal) };
     Set::of(&[signal]).mask(libc::SIG_UNBLOCK).mask(libc::SIG_SETMASK);
     Action::swap(signal, Some(action));
 }
