@@ -83,6 +83,18 @@ impl Received {
             && matches!(self.signal(), SIGINT | SIGQUIT | SIGTSTP | SIGTTIN | SIGTTOU | SIGWINCH)
     }
 
+    /// Whether a stop has come since this continue, or the reverse. The kernel then drops the copies
+    /// that other processes have yet to take.
+    pub fn is_overruled(&self) -> bool {
+        const STOPS: Set = Set::of(&[libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU]);
+        const CONTINUE: Set = Set::of(&[libc::SIGCONT]);
+        let (this, mut pending) = (Set::of(&[self.signal()]), Set::default());
+        // SAFETY: the pointer is to a set of the size given.
+        unsafe { libc::syscall(libc::SYS_rt_sigpending, &mut pending, size_of::<Set>()) };
+        (this.meets(CONTINUE) && pending.meets(STOPS))
+            || (this.meets(STOPS) && pending.meets(CONTINUE))
+    }
+
     /// Sends it on, with its value if it has one.
     pub fn forward(&self, process: Pid) {
         if self.0.si_code == libc::SI_QUEUE {

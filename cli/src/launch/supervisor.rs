@@ -173,6 +173,9 @@ impl Supervisor {
             return;
         }
         let sentry_got_it = self.sentry.as_mut().is_some_and(|sentry| sentry.also_got(signal));
+        if received.is_overruled() {
+            return;
+        }
         if !sentry_got_it && !received.is_from_terminal() {
             return received.forward(self.program);
         }
