@@ -63,7 +63,7 @@ pub fn delaying_exit(report: impl FnOnce()) {
     if arch::local().is_reporting.replace(true) {
         return report();
     }
-    process::reports()[0].fetch_add(1, Relaxed);
+    process::reports().begun.fetch_add(1, Relaxed);
     report();
     stop_delaying_exit();
 }
@@ -71,13 +71,13 @@ pub fn delaying_exit(report: impl FnOnce()) {
 /// Also called at a `longjmp`, by which the program's summary function may leave the report.
 pub fn stop_delaying_exit() {
     if arch::local().is_reporting.replace(false) {
-        process::reports()[1].fetch_add(1, Relaxed);
+        process::reports().finished.fetch_add(1, Relaxed);
     }
 }
 
 /// Waits for the reports that other threads have begun, but not for later ones.
 pub fn await_other_threads() {
-    let [begun, finished] = process::reports();
+    let process::Reports { begun, finished } = process::reports();
     let due = begun.load(Relaxed);
     let is_done = || finished.load(Relaxed) >= due;
     if !is_done() && !arch::local().is_reporting.get() && !process::borrows_memory() {
@@ -115,9 +115,11 @@ static AT_UNLOAD: extern "C" fn() = {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn register() {
-        runtime::get().inspect(|runtime| runtime.tell_unmatched());
-        runtime::get().inspect(|runtime| threads::warm_up::report_unfinished(runtime));
-        runtime::get().inspect(|runtime| timing::fail_if_no_budget(runtime));
+        if let Some(runtime) = runtime::get() {
+            runtime.tell_unmatched();
+            threads::warm_up::report_unfinished(runtime);
+            timing::fail_if_no_budget(runtime);
+        }
         await_other_threads();
         let_reports_come_first();
         if runtime::get().is_some_and(|runtime| {

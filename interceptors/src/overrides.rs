@@ -49,11 +49,11 @@ pub fn get() -> Overrides {
         let counts =
             |own: &&Own| own.name == name && !(own.is_weak && name.starts_with("__sanitizer"));
         let own = executable::functions().iter().find(counts);
-        own.map_or(0, |function| function.address)
+        own.map(|function| function.address)
     };
     let addresses = std::array::from_fn(|index| match __rtsan_overrides[index] {
         linked if linked != 0 && !is_default(linked) => linked,
-        _ => Some(unexported(NAMES[index])).filter(|&it| !is_default(it)).unwrap_or(0),
+        _ => unexported(NAMES[index]).filter(|&it| !is_default(it)).unwrap_or(0),
     });
     // SAFETY: each word is zero, or the address of the program's function of that name.
     unsafe { std::mem::transmute::<[usize; 3], Overrides>(addresses) }

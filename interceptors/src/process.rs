@@ -22,8 +22,13 @@ struct WipedOnFork {
     /// How many threads are in `fork`, and how many in [`keeping_forks_out`].
     forking: AtomicU32,
     holding: AtomicU32,
-    /// How many reports this process has begun to make by itself, and how many it has finished.
-    reports: [AtomicU32; 2],
+    reports: Reports,
+}
+
+/// Counts the reports that this process makes by itself.
+pub struct Reports {
+    pub begun: AtomicU32,
+    pub finished: AtomicU32,
 }
 
 static WIPED: WipedOnFork = WipedOnFork {
@@ -34,7 +39,7 @@ static WIPED: WipedOnFork = WipedOnFork {
     failed: AtomicBool::new(false),
     forking: AtomicU32::new(0),
     holding: AtomicU32::new(0),
-    reports: [const { AtomicU32::new(0) }; 2],
+    reports: Reports { begun: AtomicU32::new(0), finished: AtomicU32::new(0) },
 };
 static LAST_GENERATION: AtomicU32 = AtomicU32::new(0);
 
@@ -49,7 +54,7 @@ pub fn watch_forks() {
     }
     /// Emulators accept the advice and ignore it.
     extern "C" fn in_child() {
-        let [begun, finished] = &WIPED.reports;
+        let Reports { begun, finished } = &WIPED.reports;
         for word in [&WIPED.generation, &WIPED.forking, &WIPED.holding, begun, finished] {
             word.store(0, Relaxed);
         }
@@ -87,7 +92,7 @@ pub fn keeping_forks_out(work: impl FnOnce()) {
     local.keeps_forks_out.set(false);
 }
 
-pub fn reports() -> &'static [AtomicU32; 2] {
+pub fn reports() -> &'static Reports {
     &WIPED.reports
 }
 

@@ -15,7 +15,6 @@ pub struct Own {
 /// Must run privately.
 pub fn functions() -> &'static [Own] {
     static FOUND: Once<Vec<Own>> = Once::new();
-    // The loader's lock comes first, as it does for those who hook the executable.
     registry::executable().map_or(&[], |module| FOUND.get_or_init(|| scan(module)))
 }
 

@@ -47,7 +47,7 @@ pub(super) fn hook(module: &'static Module) {
 #[inline(never)]
 fn hook_matches(runtime: &'static Runtime, module: &'static Module) {
     // A short pattern would match libc's innards, which are nobody's real-time code.
-    if search::is_glibc(&module.dynamic)
+    if module.is_glibc()
         || search::is_loader(&module.dynamic)
         || module.is_runtime_library()
         || module.file().is_relative()
