@@ -9,9 +9,9 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this package is in the repository")
 }
 
-/// A file or folder under `tests/`.
+/// A file or folder under `tests/fixtures/`.
 pub fn fixture(path: impl AsRef<Path>) -> PathBuf {
-    repository().join("tests").join(path)
+    repository().join("tests/fixtures").join(path)
 }
 
 /// A program from `scripts/python-packages.txt`, where `scripts/check` installs it.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::Duration;
 
-use rtsan_tests::{Run, Scratch, fixture, rtsan_run};
+use rtsan_tests::{Run, Scratch, fixture, repository, rtsan_run};
 
 /// Only the closing summary has this.
 const SUMMARY: &str = "Violations by call site";
@@ -64,7 +64,7 @@ fn send(pid: i32, signal: &str) {
 fn the_demo_names_the_lines_of_its_bugs() {
     let outcome = Run::rtsan_run().arg("--demo").finish();
     outcome.assert_status(43).assert_reports("malloc").assert_reports("write");
-    let source = fs::read_to_string(fixture("../cli/examples/demo.rs")).unwrap();
+    let source = fs::read_to_string(repository().join("cli/examples/demo.rs")).unwrap();
     for bug in ["self.log.write_all", "self.voices.push", "vec![0.0"] {
         let line = source.lines().position(|line| line.contains(bug)).unwrap() + 1;
         outcome.assert_stderr_matches(&format!(r"SUMMARY: .*demo\.rs:{line}\b"));

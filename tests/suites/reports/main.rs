@@ -19,7 +19,7 @@ fn compile(scratch: &Scratch, source: &Path) -> Compile {
     scratch.compile(source).runtime(Runtime::None).flags([Path::new("-I"), &include])
 }
 
-/// A scratch folder that holds `tests/reports/NAME.c`, built.
+/// A scratch folder that holds `tests/fixtures/reports/NAME.c`, built.
 struct Program {
     scratch: Scratch,
     path: PathBuf,

@@ -1,4 +1,4 @@
-//! Calls every version of every symbol, by way of the programs in `tests/libc-calls/`.
+//! Calls every version of every symbol, by way of the programs in `tests/fixtures/libc-calls/`.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -38,7 +38,7 @@ impl Call {
         Libc::installed().versions(self.symbol.name).is_empty()
     }
 
-    /// The names that its line in `tests/libc-calls/` may have, the most exact first.
+    /// The names that its line in `tests/fixtures/libc-calls/` may have, the most exact first.
     fn rows(&self) -> [String; 4] {
         let name = self.symbol.name;
         let simple = name.replace("64", "").replace("_unlocked", "");
@@ -151,7 +151,7 @@ fn every_symbol_is_reported_once_inside_a_context_and_behaves_as_without_us() {
     let right = programs.run(Run::plain(&unchecked), "outside");
     let uncalled = programs.calls.iter().zip(&right).filter(|(_, (r, _))| r.starts_with("has no"));
     let uncalled = Vec::from_iter(uncalled.map(|(call, _)| call.label()));
-    assert_eq!(uncalled, [""; 0], "these need a line in tests/libc-calls/");
+    assert_eq!(uncalled, [""; 0], "these need a line in tests/fixtures/libc-calls/");
 
     let mut faults = Vec::new();
     for (how, program, place) in [

@@ -69,7 +69,7 @@ fn a_fortified_or_64_bit_form_of_a_row_is_listed_too() {
 #[test]
 fn what_llvm_reports_we_report_under_the_same_name() {
     let ours = BTreeSet::from_iter(table().iter().filter_map(|symbol| symbol.reported_as));
-    let missing = include_str!("../../libc-calls/llvm-22.txt").lines();
+    let missing = include_str!("../../fixtures/libc-calls/llvm-22.txt").lines();
     // Only the BSDs and macOS have reallocf.
     assert_eq!(Vec::from_iter(missing.filter(|name| !ours.contains(name))), ["reallocf"]);
 }

@@ -1,4 +1,4 @@
-//! The `rtsan` crate, through Cargo, in the user's package that is in `tests/rust_crate/`.
+//! The `rtsan` crate, through Cargo, in the user's package that is in `tests/fixtures/rust_crate/`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
