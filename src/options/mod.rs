@@ -14,6 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use self::syntax::Source;
 pub use self::syntax::quote;
 pub use self::table::{Definition, Flag, Form, TABLE, help};
 use crate::kind::{Kind, Policy};
@@ -27,6 +28,8 @@ pub const VARIABLE: &str = "RTSAN_OPTIONS";
 const MAX_INCLUDE_BYTES: usize = 1 << 20;
 /// Bounds the work on files that include each other.
 const MAX_INCLUDES: usize = 16;
+/// The least Jaro-Winkler similarity of a suggestion. `halt` and `halt_on_error` have 0.86.
+const MIN_SIMILARITY: f64 = 0.85;
 
 /// [`TABLE`] says what each field means.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +48,6 @@ pub struct Options {
     pub strip_path_prefix: String,
     pub print_summary: bool,
     pub verbosity: u32,
-    pub verify_interceptors: bool,
     pub help: bool,
     pub policy: Policy,
     pub warmup: u64,
@@ -71,7 +73,6 @@ impl Default for Options {
             strip_path_prefix: String::new(),
             print_summary: true,
             verbosity: 0,
-            verify_interceptors: true,
             help: false,
             policy: Policy::default(),
             warmup: 0,
@@ -101,10 +102,20 @@ pub enum Deadline {
 
 /// A name that neither we nor LLVM know.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("unknown option `{}` is ignored; did you mean `{nearest}`?", printable(.name))]
+#[error("unknown option `{}` is ignored; {}", printable(.name), self.advice())]
 pub struct Warning {
     pub name: String,
-    pub nearest: &'static str,
+    /// A known name that is near enough to be the one meant.
+    pub nearest: Option<&'static str>,
+}
+
+impl Warning {
+    fn advice(&self) -> String {
+        match self.nearest {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => "`help=1` lists the options".into(),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -129,7 +140,7 @@ impl Options {
     /// Sets what `text` names, over what is set already.
     pub fn apply(&mut self, text: &[u8]) -> Result<Vec<Warning>, Error> {
         let mut layers = Layers::new(self, Path::new(""), Path::new(""), std::process::id());
-        layers.apply(text)?;
+        layers.apply(text, Source::Line)?;
         Ok(layers.warnings)
     }
 
@@ -141,7 +152,7 @@ impl Options {
             [process.folder, process.executable].map(|path| Path::new(OsStr::from_bytes(path)));
         let mut layers = Layers::new(&mut options, folder, executable, process.pid);
         for text in [process.default_options, process.options, flags.as_bytes()] {
-            layers.apply(text)?;
+            layers.apply(text, Source::Line)?;
         }
         let warnings = layers.warnings;
         if options.deadline.is_none() && options.policy.fails(Kind::Deadline, true) {
@@ -174,8 +185,8 @@ impl<'a> Layers<'a> {
         Self { options, folder, executable, pid, includes: 0, warnings: Vec::new() }
     }
 
-    fn apply(&mut self, mut text: &[u8]) -> Result<(), Error> {
-        while let Some((name, value)) = syntax::next_assignment(&mut text)? {
+    fn apply(&mut self, mut text: &[u8], source: Source) -> Result<(), Error> {
+        while let Some((name, value)) = syntax::next_assignment(&mut text, source)? {
             match (&*name, TABLE.iter().find(|option| option.name == name)) {
                 (_, Some(option)) => option.set(self.options, &value)?,
                 ("include", _) => self.include(&value, true)?,
@@ -206,18 +217,21 @@ impl<'a> Layers<'a> {
             .folder
             .join(str::from_utf8(path).map_or(value::path(path), |path| self.expand(path)));
         match text::read_file(&path, MAX_INCLUDE_BYTES) {
-            Ok(bytes) => self.apply(text::decode(&bytes).as_bytes()),
+            Ok(bytes) => self.apply(text::decode(&bytes).as_bytes(), Source::File),
             Err(cause) if !required && cause.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(cause) => Err(Error::Unreadable { path, cause }),
         }
     }
 }
 
-fn nearest(name: &str) -> &'static str {
+fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase();
     let known = TABLE.iter().map(|option| option.name);
     let known = known.chain(["include", "include_if_exists"]).chain(table::without_effect());
-    // The first of equals wins, so that a name with an effect comes before one without.
-    let distance = |known: &&str| (1e6 * (1.0 - strsim::jaro_winkler(&name, known))) as u32;
-    known.min_by_key(distance).unwrap_or("help")
+    known
+        .map(|known| (known, strsim::jaro_winkler(&name, known)))
+        .filter(|&(_, similarity)| similarity >= MIN_SIMILARITY)
+        // The first of equals wins, so that a name with an effect comes before one without.
+        .min_by(|(_, first), (_, second)| second.total_cmp(first))
+        .map(|(known, _)| known)
 }

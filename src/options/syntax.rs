@@ -11,13 +11,28 @@ use super::Error;
 
 type Assignment<'a> = (Cow<'a, str>, Cow<'a, [u8]>);
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Source {
+    /// A variable, a function's result or flags.
+    Line,
+    /// An included file, where a `#` in place of a name starts a comment.
+    File,
+}
+
 fn is_separator(byte: u8) -> bool {
     matches!(byte, b' ' | b',' | b':' | b'\n' | b'\t' | b'\r')
 }
 
 /// Takes the first assignment off `text`.
-pub(super) fn next_assignment<'a>(text: &mut &'a [u8]) -> Result<Option<Assignment<'a>>, Error> {
+pub(super) fn next_assignment<'a>(
+    text: &mut &'a [u8],
+    source: Source,
+) -> Result<Option<Assignment<'a>>, Error> {
     take_until(text, |byte| !is_separator(byte));
+    while source == Source::File && text.starts_with(b"#") {
+        take_until(text, |byte| matches!(byte, b'\n' | b'\r'));
+        take_until(text, |byte| !is_separator(byte));
+    }
     if text.is_empty() {
         return Ok(None);
     }

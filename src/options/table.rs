@@ -181,10 +181,6 @@ pub static TABLE: &[Definition] = table! {
     "Say more about the checking itself if this is 1 or more";
     |options, text| options.verbosity = value::integer(text)?.try_into().unwrap_or(0);
 
-    "verify_interceptors", "no-verify-interceptors" Form::Switch;
-    "Make sure at start-up that the program's calls reach the runtime";
-    |options, text| options.verify_interceptors = value::boolean(text)?;
-
     "help";
     "Print this list at start-up";
     |options, text| options.help = value::boolean(text)?;

@@ -50,6 +50,7 @@ fn separators_quotes_and_booleans_are_llvms() {
 #[test]
 fn llvms_other_options_have_no_effect() {
     assert_eq!(parsed("detect_leaks=0:external_symbolizer_path=/x:handle_segv=2"), parsed(""));
+    assert_eq!(parsed("verify_interceptors=0"), parsed(""));
     assert!(table::without_effect().all(|name| TABLE.iter().all(|option| option.name != name)));
 }
 
@@ -65,8 +66,17 @@ fn an_unknown_name_gets_the_nearest() {
     ] {
         let mut options = Options::default();
         let warnings = options.apply(format!("{typed}=1:warmup=2").as_bytes()).unwrap();
-        assert_eq!(warnings, [Warning { name: typed.into(), nearest: meant }]);
+        assert_eq!(warnings, [Warning { name: typed.into(), nearest: Some(meant) }]);
         assert_eq!(options.warmup, 2);
+    }
+}
+
+#[test]
+fn a_name_that_is_near_none_gets_no_suggestion() {
+    for typed in ["asdf", "x", "no_such_option", "threshold", "max_errors", "quiet"] {
+        let warnings = Options::default().apply(format!("{typed}=1").as_bytes()).unwrap();
+        let expected = format!("unknown option `{typed}` is ignored; `help=1` lists the options");
+        assert_eq!(Vec::from_iter(warnings.iter().map(Warning::to_string)), [expected]);
     }
 }
 
@@ -171,6 +181,17 @@ fn includes_are_read_in_place_and_bounded() {
     fs::write(&looping, &include).unwrap();
     assert!(error(&include).contains("include itself"));
     assert!(error("include=/dev/zero").ends_with("larger than the limit of 1 MiB"));
+}
+
+#[test]
+fn an_included_file_may_have_comments() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = "# It's for CI: warmup=1\r\n\n  #timing=1\nexitcode=9 # as before\n\
+                strip_path_prefix=c#/ realtime='a #1'\n# the end";
+    fs::write(folder.path().join("ci"), text).unwrap();
+    let expected = parsed("exitcode=9 strip_path_prefix=c#/ realtime='a #1' verbosity=1");
+    assert_eq!(layered(folder.path(), "", "include=ci verbosity=1", ""), expected);
+    assert!(error("# warmup=1").starts_with("option `#` has no value"));
 }
 
 #[test]
