@@ -19,6 +19,7 @@ pub mod executable;
 pub mod finding;
 pub mod hash;
 pub mod kind;
+mod log;
 pub mod options;
 pub mod pattern;
 #[cfg(test)]

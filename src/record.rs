@@ -4,14 +4,18 @@
 //! counters of its [`Entry`](crate::channel::Entry).
 
 use std::borrow::Cow;
+use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use crate::channel::EntryId;
 use crate::kind::Kind;
 
 /// Deeper stacks keep their innermost frames.
 pub const MAX_FRAMES: usize = 256;
+
+/// Where an entry starts in the channel, by which one record refers to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntryId(pub NonZeroU32);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Record<'a> {

@@ -8,8 +8,11 @@ mod collect;
 mod embedded;
 mod launch;
 mod output;
+mod own_options;
+mod process_status;
 mod run;
 mod sdk;
+mod signals;
 
 use std::ffi::c_int;
 use std::fmt::Display;

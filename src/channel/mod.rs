@@ -28,11 +28,10 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use serde::{Deserialize, Serialize};
-
 use self::head::{Head, Sealer};
 use self::memory::{Memory, SEGMENT_WORDS, SEGMENTS};
 pub use self::reader::{Damage, Reader};
+pub use crate::record::EntryId;
 use crate::record::Record;
 
 /// The variable through which `rtsan-run` gives its children the path of the channel.
@@ -55,10 +54,6 @@ mod word {
     pub const PRESENCE: usize = 10;
     pub const FIRST_ENTRY: usize = 16;
 }
-
-/// Where an entry starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct EntryId(pub NonZeroU32);
 
 impl EntryId {
     /// Where `rtsan-run` puts [`Record::Flags`].

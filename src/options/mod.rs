@@ -18,8 +18,8 @@ use self::syntax::Source;
 pub use self::syntax::quote;
 pub use self::table::{Definition, Flag, Form, TABLE, help};
 use crate::kind::{Kind, Policy};
+use crate::log::Log;
 use crate::record::Process;
-use crate::report::Log;
 use crate::text::{self, printable};
 
 /// The environment variable that holds the options.

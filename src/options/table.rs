@@ -8,7 +8,7 @@ use std::path::{self, Path};
 use super::value::{self, Parsed};
 use super::{Error, Options, VARIABLE, quote};
 use crate::kind::Kind;
-use crate::report::Log;
+use crate::log::Log;
 
 pub struct Definition {
     /// As in `RTSAN_OPTIONS`.

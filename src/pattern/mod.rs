@@ -8,7 +8,7 @@ mod name;
 mod tests;
 
 pub(crate) use self::name::close_up_brackets;
-pub use self::name::{abridged, bare_name, thunk_target, without_suffixes};
+pub use self::name::{abridged, bare_name, short_name, thunk_target, without_suffixes};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pattern {

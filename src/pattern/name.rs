@@ -152,3 +152,12 @@ pub(crate) fn close_up_brackets(name: &str) -> Cow<'_, str> {
         name.into()
     }
 }
+
+/// Longer names lose their template arguments.
+const LONG_NAME: usize = 60;
+
+/// A function's name without what hides it: return type, parameters and long template arguments.
+pub fn short_name(name: &str) -> Cow<'_, str> {
+    let name = bare_name(name);
+    if name.len() <= LONG_NAME { name.into() } else { abridged(name, "...").into() }
+}

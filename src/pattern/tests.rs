@@ -181,3 +181,19 @@ fn an_operator_keeps_its_sign_and_loses_its_arguments() {
         assert_eq!(short, format!("Box<*>::operator{sign}<*>"));
     }
 }
+
+#[test]
+fn only_long_names_lose_their_template_arguments() {
+    assert_eq!(short_name("void mix<float>(float*, int)"), "mix<float>");
+    let voice = "synth::Voice<float, 16ul, synth::Linear>";
+    assert_eq!(
+        short_name(&format!("std::vector<{voice}, std::allocator<{voice}>>::push_back({voice}&&)")),
+        "std::vector<...>::push_back"
+    );
+    assert_eq!(
+        short_name("<alloc::vec::Vec<fn() -> synth::Voice> as core::ops::drop::Drop>::drop"),
+        "<alloc::vec::Vec<...> as core::ops::drop::Drop>::drop"
+    );
+    let shift = format!("{voice}::{voice}::operator<<");
+    assert_eq!(short_name(&shift), "synth::Voice<...>::synth::Voice<...>::operator<<");
+}

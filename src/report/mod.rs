@@ -2,7 +2,6 @@
 
 mod advice;
 pub mod figures;
-mod log;
 mod notes;
 mod sources;
 mod stack;
@@ -13,13 +12,14 @@ mod tests;
 use anstyle::AnsiColor;
 
 pub use self::advice::advice;
-pub use self::log::Log;
+
 use self::notes::Notes;
 pub use self::notes::without_counted_phrases;
 pub use self::sources::{Excerpt, NEWER_SOURCE, Sources, is_newer_than_code};
 pub use self::stack::{place, stack};
 pub use self::style::Style;
 use crate::finding::Finding;
+pub use crate::log::Log;
 use crate::options::Options;
 use crate::record::Event;
 pub use crate::text::printable;

@@ -9,7 +9,7 @@ use rtsan_core::record::Progress;
 use rustix::process::Pid;
 
 use super::clock::now_ns;
-use crate::launch::Member;
+use crate::process_status::ProcessStatus;
 
 const PACE: Duration = Duration::from_millis(50);
 /// A process that ends leaves its calls open, and they must not seem late while it does.
@@ -94,7 +94,7 @@ impl Followed {
         let (context, call) = self.open_call()?;
         let due_ns = Some(self.read(Progress::DUE_NS)).filter(|due| (1..now_ns).contains(due))?;
         let thread_id = u32::try_from(self.read(Progress::THREAD)).ok()?;
-        let thread = Member::read(Pid::from_raw(thread_id.try_into().ok()?)?)?;
+        let thread = ProcessStatus::read(Pid::from_raw(thread_id.try_into().ok()?)?)?;
         let is_its_own = || {
             std::fs::exists(format!("/proc/{}/task/{thread_id}", self.progress.pid))
                 .unwrap_or(false)

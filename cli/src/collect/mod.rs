@@ -24,11 +24,11 @@ use rtsan_core::record::Record;
 
 use self::intake::{Collected, Intake};
 use self::processes::Processes;
-pub use self::processes::own_options;
 use self::status_line::StatusLine;
 use self::violations::Violations;
 use crate::output::{self, Outputs};
 use crate::run::{Ending, Launch, Run};
+use crate::signals;
 
 /// While violations keep coming we look this often, and the program makes no call to wake us.
 const NAP: Duration = Duration::from_millis(10);
@@ -89,7 +89,7 @@ impl Collector {
             collect(shared, intake, StatusLine::new(quiet))
         };
         let builder = thread::Builder::new().name("rtsan-collect".into()).stack_size(STACK_BYTES);
-        crate::launch::block_signals();
+        signals::block_all();
         let thread = builder.spawn(work).context("cannot start a thread")?;
         let command = command.iter().map(|word| word.to_string_lossy().into()).collect();
         Ok(Self { shared, path, thread, command, options, outputs })

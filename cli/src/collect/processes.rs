@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs};
 
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use rtsan_core::channel::EntryId;
-use rtsan_core::executable;
 use rtsan_core::options::{self, Options, Warning};
 use rtsan_core::record::{FileStamp, Process};
 use rtsan_core::suppressions::Suppressions;
 
+use crate::own_options::own_options;
 use crate::run::RuleUse;
 
 #[derive(Clone, Default)]
@@ -43,39 +42,23 @@ struct Origin {
     built_in: Vec<u8>,
 }
 
-/// What `program` gets if it inherits our environment and has no defaults of its own.
-pub fn own_options(flags: &str, program: Option<&OsStr>) -> Result<(Options, Vec<Warning>)> {
-    let folder = env::current_dir().unwrap_or_default();
-    let options = env::var_os(options::VARIABLE).unwrap_or_default();
-    let program = program.and_then(|name| executable::find(name, env::var_os("PATH").as_deref()));
-    let program = program.and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-    let process = Process {
-        pid: std::process::id(),
-        folder: folder.as_os_str().as_bytes(),
-        executable: program.as_os_str().as_bytes(),
-        default_options: b"",
-        options: options.as_bytes(),
-        default_suppressions: b"",
-    };
-    Ok(Options::of_process(&process, flags)?)
-}
-
 impl Processes {
     pub fn new(flags: &str, program: Option<&OsStr>) -> Result<Self> {
         let mut processes = Self { flags: flags.to_owned(), ..Self::default() };
-        processes.own = processes.settle(std::process::id(), own_options(flags, program)?, b"")?;
+        processes.own =
+            processes.load_settings(std::process::id(), own_options(flags, program)?, b"")?;
         Ok(processes)
     }
 
     pub fn add(&mut self, id: EntryId, process: &Process<'_>) -> Result<()> {
         let options = Options::of_process(process, &self.flags)?;
         let fallback = Settings { options: options.0.clone().into(), ..self.own.clone() };
-        let settings = self.settle(process.pid, options, process.default_suppressions);
+        let settings = self.load_settings(process.pid, options, process.default_suppressions);
         self.by_entry.insert(id, settings.as_ref().map_or(fallback, Settings::clone));
         settings.map(drop)
     }
 
-    fn settle(
+    fn load_settings(
         &mut self,
         pid: u32,
         (options, warnings): (Options, Vec<Warning>),

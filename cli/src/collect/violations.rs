@@ -92,16 +92,21 @@ impl Violations {
         settings: &Settings,
         console: &mut Console,
     ) {
-        let settle = |verdict: Verdict| counters[Violation::VERDICT].store(verdict as u64, Release);
+        let give_verdict =
+            |verdict: Verdict| counters[Violation::VERDICT].store(verdict as u64, Release);
         let (pid, options) = (settings.pid, settings.options.clone());
         let rules = settings.suppressions.all_matching(&finding);
         if violation.captured {
-            return settle(if rules.is_empty() { Verdict::Reported } else { Verdict::Suppressed });
+            return give_verdict(if rules.is_empty() {
+                Verdict::Reported
+            } else {
+                Verdict::Suppressed
+            });
         }
         if !rules.is_empty() {
             let rules = HashSet::<_>::from_iter(rules.iter().map(ToString::to_string));
             self.suppressed.push(Suppressed { counters, pid, rules: Vec::from_iter(rules) });
-            return settle(Verdict::Suppressed);
+            return give_verdict(Verdict::Suppressed);
         }
 
         let finding = Arc::new(finding);
@@ -132,7 +137,7 @@ impl Violations {
                 printer.report(&finding, &options, 1);
             }
             on_halt.inspect(|halt| halt(pid));
-            settle(Verdict::Reported);
+            give_verdict(Verdict::Reported);
         });
     }
 

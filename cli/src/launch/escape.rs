@@ -7,7 +7,7 @@ use std::{io, iter, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::signals::{self, Set};
+use crate::signals::{self, Set};
 
 /// How long stderr may take no bytes, once we have been asked to end.
 const STUCK: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };

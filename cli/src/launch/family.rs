@@ -7,29 +7,7 @@ use anyhow::{Result, ensure};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, WaitId, WaitIdOptions};
 
-/// A process, as `/proc/PID/stat` has it.
-pub struct Member {
-    pub pid: Pid,
-    pub name: String,
-    pub stopped: bool,
-    /// It runs no more code of its own.
-    pub exiting: bool,
-    parent: i32,
-}
-
-impl Member {
-    pub fn read(pid: Pid) -> Option<Self> {
-        let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        // The name may hold anything, brackets too.
-        let (name, fields) = status.split_once('(')?.1.rsplit_once(')')?;
-        let mut fields = fields.split_ascii_whitespace();
-        let stopped = fields.next()? == "T";
-        let parent = fields.next()?.parse().ok()?;
-        let exiting = fields.nth(4)?.parse::<u32>().ok()? & libc::PF_EXITING.cast_unsigned() != 0;
-        Some(Self { pid, name: name.into(), stopped, exiting, parent })
-    }
-}
+use crate::process_status::ProcessStatus;
 
 pub struct Family {
     /// Children that this process had before it became `rtsan-run`, such as the `tee` in
@@ -50,13 +28,13 @@ impl Family {
     }
 
     /// Parents come before their children.
-    pub fn members(&self) -> Vec<Member> {
+    pub fn members(&self) -> Vec<ProcessStatus> {
         if !have_children() {
             return Vec::new();
         }
-        let mut children: HashMap<i32, Vec<Member>> = HashMap::new();
+        let mut children: HashMap<i32, Vec<ProcessStatus>> = HashMap::new();
         let everyone = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
-            Member::read(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?)
+            ProcessStatus::read(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?)
         });
         for member in everyone.filter(|member| !self.strangers.contains(&member.pid)) {
             children.entry(member.parent).or_default().push(member);

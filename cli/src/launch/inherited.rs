@@ -8,7 +8,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use rustix::fs::{Mode, OFlags};
 
-use super::signals::{Action, RESERVED, Set};
+use crate::signals::{Action, RESERVED, Set};
 
 pub struct Inherited {
     pub signals: SignalState,

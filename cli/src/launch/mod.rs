@@ -5,7 +5,6 @@ mod escape;
 mod family;
 mod inherited;
 mod sentry;
-mod signals;
 mod store;
 mod supervisor;
 
@@ -22,7 +21,6 @@ use rtsan_core::{executable, options, status};
 use rustix::process::Pid;
 
 use self::family::Family;
-pub use self::family::Member;
 pub use self::inherited::Inherited;
 use self::sentry::Sentry;
 use self::store::store;
@@ -30,7 +28,9 @@ use self::supervisor::Supervisor;
 use crate::arguments::Arguments;
 use crate::collect::Collector;
 use crate::embedded::{DEMO, SHARED_LIBRARY};
+use crate::process_status::ProcessStatus;
 use crate::run::Ending;
+use crate::signals;
 
 /// A shell gives death by signal N as this plus N.
 const SIGNAL_STATUS: i32 = 128;
@@ -83,12 +83,6 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     Ok(status)
 }
 
-/// Call this just before our first thread starts, so that all have this mask. Until then a signal
-/// ends us, even while a setting's file keeps us waiting.
-pub fn block_signals() {
-    signals::Set::ALL.mask(libc::SIG_BLOCK);
-}
-
 fn find(name: &OsStr) -> Option<PathBuf> {
     executable::find(name, env::var_os("PATH").as_deref())
 }
@@ -136,7 +130,7 @@ fn may_use_streams(command_words: usize) -> bool {
 }
 
 /// Tells the summary that it does not cover the whole of these processes' lives.
-fn note_survivors(survivors: &[Member], channel: &Path) {
+fn note_survivors(survivors: &[ProcessStatus], channel: &Path) {
     let named = survivors.iter().take(MOST_SURVIVORS_NAMED);
     let mut names = Vec::from_iter(named.map(|it| format!("{} (pid {})", it.name, it.pid)));
     if survivors.len() > names.len() {

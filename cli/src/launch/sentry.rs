@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{self, DumpableBehavior, Pid, WaitOptions};
 
 use super::Inherited;
-use super::family::Member;
-use super::signals::{self, Set};
+use crate::process_status::ProcessStatus;
+use crate::signals::{self, Set};
 
 /// How often a stopped program is looked at, and how long an answer may take before a nudge.
 const TICK: Duration = Duration::from_millis(100);
@@ -66,7 +66,7 @@ impl Sentry {
         let mut answer = [0];
         // It may have been stopped with the group, and we alone continued.
         while self.line.read(&mut answer).is_err_and(|error| unfinished(&error)) {
-            if Member::read(self.pid).is_some_and(|sentry| sentry.stopped) {
+            if ProcessStatus::read(self.pid).is_some_and(|sentry| sentry.stopped) {
                 signals::send(self.pid.as_raw_pid(), libc::SIGCONT);
             }
         }
@@ -78,7 +78,7 @@ impl Sentry {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let limit = left.and_then(|left| left.as_millis().try_into().ok()).unwrap_or(u64::MAX);
         self.ask([request::WATCH, program.as_raw_pid() as u64, limit]);
-        signals::suffer(signal);
+        signals::raise_with_default_action(signal);
         self.ask([request::REST, 0, 0]);
     }
 
@@ -102,7 +102,8 @@ fn serve(mut line: UnixStream, parent: Pid) -> io::Result<()> {
         match line.read_exact(words.as_flattened_mut()) {
             Err(error) if unfinished(&error) => {
                 let due = watched.is_some_and(|(program, since, limit)| {
-                    since.elapsed() > limit || !Member::read(program).is_some_and(|it| it.stopped)
+                    since.elapsed() > limit
+                        || !ProcessStatus::read(program).is_some_and(|it| it.stopped)
                 });
                 if due {
                     signals::send(parent.as_raw_pid(), libc::SIGCONT);

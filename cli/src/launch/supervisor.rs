@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, SIGTSTP};
 use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
-use super::family::{Family, Member};
+use super::family::Family;
 use super::sentry::Sentry;
-use super::signals::{self, Received, Set};
+use crate::process_status::ProcessStatus;
 use crate::run::Ending;
+use crate::signals::{self, Received, Set};
 
 /// From `SIGTERM` to `SIGKILL`.
 const GRACE: Duration = Duration::from_secs(2);
@@ -35,7 +36,7 @@ pub fn halt(process: u32) {
 }
 
 /// It ends by itself, in the way that its options ask for.
-fn is_halting(member: &Member) -> bool {
+fn is_halting(member: &ProcessStatus) -> bool {
     HALTED.get() == Some(&member.pid.as_raw_pid().cast_unsigned())
 }
 
@@ -61,7 +62,7 @@ impl Supervisor {
         mut self,
         duration: Option<Duration>,
         call_time: impl FnOnce(),
-    ) -> (Ending, Vec<Member>) {
+    ) -> (Ending, Vec<ProcessStatus>) {
         let deadline = duration.and_then(|duration| Instant::now().checked_add(duration));
         self.wait(deadline, |it| it.status.is_some() || HALTED.get().is_some());
         if let Some(sentry) = self.sentry.take() {
@@ -110,7 +111,7 @@ impl Supervisor {
     fn end_family(&mut self) {
         let rounds = (0..KILL_ROUNDS).map(|_| (SIGKILL, KILL_ROUND));
         for (signal, patience) in [(SIGTERM, GRACE)].into_iter().chain(rounds) {
-            let is_spared = |member: &Member| signal == SIGTERM && is_halting(member);
+            let is_spared = |member: &ProcessStatus| signal == SIGTERM && is_halting(member);
             for member in self.family.members().iter().filter(|member| !is_spared(member)) {
                 signals::send(member.pid.as_raw_pid(), signal);
                 if member.stopped {
@@ -168,7 +169,7 @@ impl Supervisor {
         if self.status.is_some() {
             // No program is left to stop first.
             if signal == SIGTSTP {
-                signals::suffer(signal);
+                signals::raise_with_default_action(signal);
             }
             return;
         }

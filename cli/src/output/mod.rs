@@ -20,7 +20,7 @@ use rtsan_core::report::{Log, Style, printable};
 
 pub use self::console::Console;
 use self::destination::Destination;
-use crate::collect::own_options;
+use crate::own_options::own_options;
 use crate::run::Run;
 
 #[derive(Clone, Debug, Default, clap::Args)]

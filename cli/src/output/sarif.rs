@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rtsan_core::finding::{Finding, Frame};
 use rtsan_core::hash::mix_bytes;
 use rtsan_core::kind::Kind;
+use rtsan_core::pattern::short_name;
 use rtsan_core::report::{advice, printable};
 use serde_json::{Value, json};
 
@@ -138,7 +139,7 @@ fn fingerprint(run: &Run, finding: &Finding) -> u64 {
         Some(source) => run.repository_path(source).or(source.file.rsplit('/').next()),
         None => frame.and_then(|frame| Some(frame.module.as_ref()?.file_name())),
     };
-    let function = words::function(frame.and_then(|it| it.function.as_deref()).unwrap_or_default());
+    let function = short_name(frame.and_then(|it| it.function.as_deref()).unwrap_or_default());
     let template = function.split('<').next();
     let line = source.and_then(|source| run.line_at(source)).unwrap_or_default();
     let parts =
@@ -167,7 +168,7 @@ fn location(run: &Run, frame: &Frame) -> Value {
     if let Some(function) = &frame.function {
         location["logicalLocations"] =
             json!([{ "fullyQualifiedName": function, "kind": "function" }]);
-        location["message"] = message(&words::function(function));
+        location["message"] = message(&short_name(function));
     }
     location
 }

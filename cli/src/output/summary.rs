@@ -2,6 +2,7 @@
 
 use anstyle::AnsiColor;
 use rtsan_core::finding::Context;
+use rtsan_core::pattern::short_name;
 use rtsan_core::report::{Style, printable, without_counted_phrases};
 
 use super::words::{self, counted};
@@ -90,7 +91,7 @@ impl Page<'_> {
         if self.style.symbolize
             && let Some(function) = frame.and_then(|frame| frame.function.as_deref())
         {
-            title.extend([" in ", &words::function(function)]);
+            title.extend([" in ", &short_name(function)]);
         }
         self.line(2, BOLD, &title);
         let source = site.source().filter(|_| self.style.symbolize);
@@ -122,7 +123,7 @@ impl Page<'_> {
 
     fn context(&mut self, context: &Context, activity: &Activity) {
         let file = context.file.as_deref().map(|file| format!(", {}", self.style.path(file)));
-        let (name, file) = (words::function(&context.name), file.unwrap_or_default());
+        let (name, file) = (short_name(&context.name), file.unwrap_or_default());
         let mut line =
             format!("{name} ({}{file}): {}", context.api, counted(activity.calls, "call"));
         if activity.warmup_calls > 0 {

@@ -4,29 +4,21 @@ use std::borrow::Cow;
 
 use indexmap::{IndexMap, IndexSet};
 use rtsan_core::finding::{Context, Finding, Frame};
-use rtsan_core::pattern::{abridged, bare_name};
+use rtsan_core::pattern::{abridged, bare_name, short_name};
 use rtsan_core::record::Event;
 pub use rtsan_core::report::figures::{counted, duration, timing};
 use rtsan_core::report::{self, Style, place};
 
 use crate::run::{Call, Ending, Frequency, Outcome, Run, Site};
 
-/// Longer names lose their template arguments.
-const LONG_NAME: usize = 60;
 const MOST_ROUTES: usize = 2;
-
-/// A function's name without what hides it: return type, parameters and long template arguments.
-pub fn function(name: &str) -> Cow<'_, str> {
-    let name = bare_name(name);
-    if name.len() <= LONG_NAME { name.into() } else { abridged(name, "...").into() }
-}
 
 /// What happened: the function that was called, if there is one.
 pub fn call(finding: &Finding) -> Cow<'_, str> {
     match finding.event {
         Event::PageFault => "page fault".into(),
         Event::Deadline => "deadline overrun".into(),
-        _ => function(&finding.function),
+        _ => short_name(&finding.function),
     }
 }
 
@@ -98,7 +90,7 @@ pub fn location(frame: &Frame, style: &Style) -> String {
 
 /// `pure_data (JACK)`.
 pub fn context(context: &Context) -> String {
-    format!("{} ({})", function(&context.name), context.api)
+    format!("{} ({})", short_name(&context.name), context.api)
 }
 
 /// The result of a run with `sites` call sites, in one sentence without its full stop.
@@ -140,27 +132,4 @@ pub fn hint(run: &Run) -> Option<&'static str> {
         false if only_uncalled => "--allow-empty accepts a run that checks nothing.",
         false => "Let the program run for longer. --allow-empty accepts a run that checks nothing.",
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_long_names_lose_their_template_arguments() {
-        assert_eq!(function("void mix<float>(float*, int)"), "mix<float>");
-        let voice = "synth::Voice<float, 16ul, synth::Linear>";
-        assert_eq!(
-            function(&format!(
-                "std::vector<{voice}, std::allocator<{voice}>>::push_back({voice}&&)"
-            )),
-            "std::vector<...>::push_back"
-        );
-        assert_eq!(
-            function("<alloc::vec::Vec<fn() -> synth::Voice> as core::ops::drop::Drop>::drop"),
-            "<alloc::vec::Vec<...> as core::ops::drop::Drop>::drop"
-        );
-        let shift = format!("{voice}::{voice}::operator<<");
-        assert_eq!(function(&shift), "synth::Voice<...>::synth::Voice<...>::operator<<");
-    }
 }

@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 use rtsan_core::finding::Context;
+use rtsan_core::pattern::short_name;
 
 use super::{Activity, Run};
-use crate::output::words;
 
 /// A loose pattern can match hundreds of functions.
 const MOST_NAMED: usize = 5;
@@ -26,7 +26,7 @@ impl Run {
 
     fn names(&self, is_wanted: impl Fn(&Context, &Activity) -> bool) -> Option<String> {
         let wanted = self.contexts.iter().filter(|(context, it)| is_wanted(context, it));
-        let names = IndexSet::<_>::from_iter(wanted.map(|(it, _)| words::function(&it.name)));
+        let names = IndexSet::<_>::from_iter(wanted.map(|(it, _)| short_name(&it.name)));
         let list = Vec::from_iter(names.iter().take(MOST_NAMED).cloned()).join(", ");
         match names.len() {
             0 => None,

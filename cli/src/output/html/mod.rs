@@ -9,6 +9,7 @@ use askama::Template;
 use rtsan_core::finding::{Context, Finding, Frame};
 use rtsan_core::kind::Kind;
 use rtsan_core::options::Options;
+use rtsan_core::pattern::short_name;
 use rtsan_core::report::{Style, printable};
 
 use super::json::FrameTable;
@@ -84,7 +85,7 @@ impl Page<'_> {
         let site = finding.call_site();
         let callers = finding.frames_in_context().iter().skip_while(|&frame| Some(frame) != site);
         let name = |frame: &Frame| match &frame.function {
-            Some(function) => words::function(function).into_owned(),
+            Some(function) => short_name(function).into_owned(),
             None => words::location(frame, &self.style),
         };
         let callers = callers.filter(|&frame| Some(frame) == site || !frame.is_system());

@@ -131,8 +131,14 @@ impl Action {
     }
 }
 
+/// Call this just before our first thread starts, so that all have this mask. Until then a signal
+/// ends us, even while a setting's file keeps us waiting.
+pub fn block_all() {
+    Set::ALL.mask(libc::SIG_BLOCK);
+}
+
 /// Lets `signal` have its default effect on us. If that is to stop, this returns once we go on.
-pub fn suffer(signal: c_int) {
+pub fn raise_with_default_action(signal: c_int) {
     let action = Action::swap(signal, Some(Action::DEFAULT));
     // To this thread, or another that waits for signals could take it.
     let (process, thread) = (rustix::process::getpid(), rustix::thread::gettid());
@@ -145,5 +151,5 @@ pub fn suffer(signal: c_int) {
 /// Dies as the program did, but leaves no core file to replace the program's.
 pub fn die_of(signal: c_int) {
     let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    suffer(signal);
+    raise_with_default_action(signal);
 }
