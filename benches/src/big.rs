@@ -8,15 +8,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::iter::repeat_n;
 use std::path::{Path, PathBuf};
 
-use rtsan_tests::{Run, Runtime, repository};
-
-use crate::programs::{Programs, source};
+use rtsan_tests::{Compile, Run, Runtime, repository};
 
 const COPIES: usize = 400;
 const LEAST_DEBUG_BYTES: u64 = 200_000_000;
 
-pub fn program(programs: &Programs, runtime: Runtime) -> PathBuf {
-    let sources = ["big_unit.cpp", "big_main.cpp"].map(source);
+/// `sources` are the unit and the main file, and `compile` starts to build any one file.
+pub fn program(
+    sources: [PathBuf; 2],
+    compile: impl Fn(&Path) -> Compile,
+    runtime: Runtime,
+) -> PathBuf {
     let mut recipe = DefaultHasher::new();
     (COPIES, sources.each_ref().map(|path| fs::read(path).expect("a source"))).hash(&mut recipe);
     let folder = repository().join("target/bench");
@@ -27,7 +29,7 @@ pub fn program(programs: &Programs, runtime: Runtime) -> PathBuf {
 
     eprintln!("building {}", path.display());
     let [unit, main] = sources;
-    let unit = programs.compile(unit).object("unit.o");
+    let unit = compile(&unit).object("unit.o");
     let local = unit.with_file_name("local.o");
     let merge = Run::tool("ld").args(["-r", "--force-group-allocation", "-o"]);
     merge.args([&local, &unit]).finish().assert_status(0);
@@ -35,10 +37,10 @@ pub fn program(programs: &Programs, runtime: Runtime) -> PathBuf {
 
     // The unit that violates comes last, where a search finds it latest.
     let copies = repeat_n(&local, COPIES - 1);
-    let compile = copies.fold(programs.compile(&local), |compile, copy| compile.input(copy));
+    let units = copies.fold(compile(&local), Compile::input);
     let unfinished = path.with_extension("unfinished");
     fs::create_dir_all(folder).expect("cannot create target/bench");
-    compile
+    units
         .input(main)
         .runtime(runtime)
         .link(["-fuse-ld=lld-22"])

@@ -8,6 +8,8 @@ use rtsan_tests::{Compile, Run, Runtime, Scratch, fixture, repository};
 
 use crate::big;
 
+const BIG_SOURCES: [&str; 2] = ["big_unit.cpp", "big_main.cpp"];
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Program {
     /// `workloads.c` as an object file, for the next to link.
@@ -31,7 +33,7 @@ pub struct Programs {
     search_path: String,
 }
 
-pub fn source(name: &str) -> PathBuf {
+fn source(name: &str) -> PathBuf {
     repository().join("benches/programs").join(name)
 }
 
@@ -58,7 +60,7 @@ impl Programs {
         self.built[&program].clone()
     }
 
-    pub fn compile(&self, input: impl AsRef<Path>) -> Compile {
+    fn compile(&self, input: impl AsRef<Path>) -> Compile {
         let folders = [
             fixture("audio"),
             repository().join("c-tests"),
@@ -94,7 +96,9 @@ impl Programs {
                 let compile = of("jack_client.c").runtime(runtime).link(["-ljack"]);
                 compile.executable(&format!("jack_client-{runtime:?}"))
             }
-            Program::Big(runtime) => big::program(self, runtime),
+            Program::Big(runtime) => {
+                big::program(BIG_SOURCES.map(source), |input| self.compile(input), runtime)
+            }
             Program::Stopwatch => of("stopwatch.c").executable("stopwatch"),
             Program::Installed(name) => name.into(),
         }
@@ -129,7 +133,7 @@ fn every_program_compiles_without_a_warning() {
     {
         assert!(programs.get(program).is_file());
     }
-    for unit in ["big_unit.cpp", "big_main.cpp"] {
+    for unit in BIG_SOURCES {
         assert!(programs.compile(source(unit)).flags(["-O0"]).object("unit.o").is_file());
     }
 }

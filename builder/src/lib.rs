@@ -9,6 +9,7 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod archive;
 mod workspace;
 
 use std::ffi::OsString;
@@ -30,12 +31,12 @@ const PROFILE_SETTINGS: [&str; 6] =
 pub enum Purpose {
     /// A debug build gets a runtime that is quick to build.
     Embed,
-    /// Always link-time optimized, which keeps the runtime's `std` and allocator apart from the
-    /// program's.
+    /// Always optimized, since it is the program that is being debugged.
     LinkIntoRust,
 }
 
-/// The folder that holds both libraries, up to date and for the target being built.
+/// The folder that holds both libraries, up to date and for the target being built. The static
+/// one links beside any other Rust code.
 pub fn runtime(purpose: Purpose) -> Result<PathBuf> {
     let target = variable("TARGET")?;
     let supported = ["x86_64-", "aarch64-"].iter().any(|start| target.starts_with(start));
@@ -59,7 +60,15 @@ pub fn runtime(purpose: Purpose) -> Result<PathBuf> {
             watch(&path);
         }
     }
-    Ok(folder)
+
+    let finished = Path::new(&variable("OUT_DIR")?).join("rtsan-libraries");
+    if finished.exists() {
+        fs::remove_dir_all(&finished)?;
+    }
+    fs::create_dir(&finished)?;
+    fs::copy(folder.join(SHARED_LIBRARY), finished.join(SHARED_LIBRARY))?;
+    archive::seal(&folder, &finished).with_context(|| format!("cannot seal {STATIC_LIBRARY}"))?;
+    Ok(finished)
 }
 
 /// The flags that the outer build gives rustc for its target, less those that instrument code:
@@ -85,7 +94,7 @@ pub fn variable(name: &str) -> Result<String> {
     env::var(name).with_context(|| format!("cannot read {name}"))
 }
 
-/// Runs a compiler to its end.
+/// Runs a compiler or another tool to its end.
 pub fn run(command: &mut Command) -> Result<()> {
     // A build script's stdout is for instructions to Cargo.
     let status = command.stdout(io::stderr()).status();
@@ -132,9 +141,7 @@ fn build(purpose: Purpose, target: &str) -> Result<PathBuf> {
     for name in PROFILE_SETTINGS {
         println!("cargo::rerun-if-env-changed={}", setting(name));
     }
-    if purpose == Purpose::LinkIntoRust {
-        command.env(setting("LTO"), "true");
-    } else if variable("PROFILE")? == "debug" {
+    if purpose == Purpose::Embed && variable("PROFILE")? == "debug" {
         let quick = [("LTO", "off"), ("OPT_LEVEL", "1"), ("CODEGEN_UNITS", "16")];
         command.envs(quick.map(|(name, value)| (setting(name), value)));
     }

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use crate::{Run, release, static_library};
 
+/// Clang's flags for GNU ld, gold and lld.
+pub const LINKERS: [&str; 3] = ["-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld-22"];
+
 /// The processor that the compilers build for: this one, except under `scripts/check-platform`.
 pub fn processor() -> String {
     std::env::var("RTSAN_TEST_PROCESSOR").unwrap_or(std::env::consts::ARCH.into())

@@ -17,7 +17,7 @@ mod run;
 mod scratch;
 mod server;
 
-pub use compile::{Compile, Compiler, Runtime, processor};
+pub use compile::{Compile, Compiler, LINKERS, Runtime, processor};
 pub use outcome::Outcome;
 pub use paths::{fixture, release, repository, rtsan_run, shared_library, static_library, venv};
 pub use run::{Run, Running};

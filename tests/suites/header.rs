@@ -1,9 +1,8 @@
 //! `rtsan.h`, on real compilers and linkers.
 
-use rtsan_tests::{Compile, Compiler, Run, Runtime, Scratch, fixture, repository};
+use rtsan_tests::{Compile, Compiler, LINKERS, Run, Runtime, Scratch, fixture, repository};
 
 const IN_SCOPES: [&str; 4] = ["malloc", "load", "calloc", "realloc"];
-const LINKERS: [&str; 3] = ["-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld-22"];
 const KEEP_GOING: &str = "halt_on_error=false";
 
 /// With nothing linked.

@@ -134,6 +134,22 @@ fn the_build_package_carries_every_file_of_the_runtime() {
 
 #[test]
 #[ignore = "builds everything from nothing"]
+fn one_build_compiles_the_runtime_once_and_leaves_all_three_files() {
+    let scratch = Scratch::new();
+    check_out(&scratch);
+    let script = r#"cd checkout
+        host=$(rustc --print host-tuple)
+        build() { cargo build --locked --release --target "$host" -vv 2>&1 | grep -F 'Compiling rtsan-' || true; }
+        build | grep -cF rtsan-interceptors
+        build | wc -l
+        rm "../target/$host/release/librtsan.so"
+        build >/dev/null
+        cd "../target/$host/release" && ls librtsan.a librtsan.so rtsan-run"#;
+    assert_eq!(shell(&scratch, script), "1\n0\nlibrtsan.a\nlibrtsan.so\nrtsan-run\n");
+}
+
+#[test]
+#[ignore = "builds everything from nothing"]
 fn cargo_installs_from_git() {
     let scratch = Scratch::new();
     check_out(&scratch);
@@ -149,7 +165,7 @@ fn cargo_installs_from_the_packaged_crates() {
     shell(
         &scratch,
         r#"(cd checkout && cargo package --locked --workspace --no-verify \
-            --exclude rtsan-tests --exclude rtsan-bench)
+            --exclude 'rtsan-*tests' --exclude rtsan-bench)
         rm -rf checkout
         mkdir crates
         echo '[patch.crates-io]' >patches.toml

@@ -1,0 +1,55 @@
+//! `librtsan.a` takes no name that the rest of a program may need.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use rtsan_tests::{
+    Compiler, LINKERS, Run, Runtime, Scratch, fixture, repository, shared_library, static_library,
+};
+
+fn defined_names(table: &str, library: &Path) -> BTreeSet<String> {
+    let nm = Run::tool("nm").args([table, "--defined-only", "-j", "--without-symbol-versions"]);
+    nm.arg(library).finish().assert_status(0).stdout.lines().map(String::from).collect()
+}
+
+/// So no name can clash with that of any other version of Rust, or replace a function of libm.
+#[test]
+fn it_exports_only_what_the_shared_library_does() {
+    let ours = defined_names("--extern-only", &static_library());
+    assert!(ours.contains("malloc") && ours.contains("__rtsan_realtime_enter"), "{ours:?}");
+    let exported = defined_names("--dynamic", &shared_library());
+    assert_eq!(Vec::from_iter(ours.difference(&exported)), [""; 0]);
+    let is_rusts = |name: &&String| name.starts_with("_R") || name.contains("rust");
+    assert_eq!(Vec::from_iter(ours.iter().filter(is_rusts)), [""; 0]);
+}
+
+#[test]
+fn the_sdk_has_the_same_archive_as_the_build_folder() {
+    let scratch = Scratch::new();
+    Run::rtsan_run().arg("--install-sdk").arg(scratch.path()).finish().assert_status(0);
+    let [installed, built] = [scratch.join("lib/librtsan.a"), static_library()].map(fs::read);
+    assert!(installed.unwrap() == built.unwrap());
+}
+
+#[test]
+fn it_links_beside_other_rust_code_in_either_order() {
+    let scratch = Scratch::new();
+    let (ours, theirs) = (static_library(), scratch.join("libdsp.a"));
+    let rustc = Run::tool("rustc").args(["--edition=2024", "--crate-type=staticlib", "-o"]);
+    rustc.arg(&theirs).arg(fixture("archive/dsp.rs")).finish().assert_status(0);
+    let player = scratch.compile(fixture("archive/player.c"));
+    let player = player.flags([Path::new("-I"), &repository().join("bindings/c/include")]);
+    let object = player.with(Compiler::Gcc).object("player.o");
+    for linker in LINKERS {
+        for order in [[&ours, &theirs], [&theirs, &ours]] {
+            let link = scratch.compile(&object).runtime(Runtime::None).link(order);
+            Run::plain(link.link([linker, "-lm"]).executable("player"))
+                .options("halt_on_error=false exitcode=43")
+                .finish()
+                .assert_status(43)
+                .assert_reported(["malloc", "free"])
+                .assert_stderr_matches("SUMMARY: .* in dsp_render\n");
+        }
+    }
+}
