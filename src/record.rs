@@ -38,12 +38,20 @@ pub struct Process<'a> {
     pub folder: &'a [u8],
     /// The program's path, if it has options, whose paths may depend on it.
     pub executable: &'a [u8],
+    /// Its arguments as `/proc/self/cmdline` has them, which name the test that it runs. Empty if
+    /// they cannot be read.
+    pub command: &'a [u8],
     /// What the program's `__rtsan_default_options` returned.
     pub default_options: &'a [u8],
     /// The process's own `RTSAN_OPTIONS`.
     pub options: &'a [u8],
     /// What the program's `__rtsan_default_suppressions` returned.
     pub default_suppressions: &'a [u8],
+}
+
+impl Process<'_> {
+    /// A longer command is cut short.
+    pub const MAX_COMMAND_BYTES: usize = 1024;
 }
 
 /// An executable or library as it was loaded. It may be unloaded by the time this is read.
@@ -134,6 +142,8 @@ pub struct Violation<'a> {
     pub event: Event,
     pub kind: Kind,
     pub function: &'a [u8],
+    /// The call that libc's `syscall` was asked to make, if that is the function. Otherwise empty.
+    pub system_call: &'a str,
     /// The [`Process`] whose options apply. After a `fork`, `pid` differs from that record's.
     pub process: EntryId,
     pub pid: u32,
@@ -147,6 +157,8 @@ pub struct Violation<'a> {
     pub captured: bool,
     /// Innermost first.
     pub frames: Cow<'a, [Location]>,
+    /// The index in `frames` of the innermost trampoline to which a signal handler returns.
+    pub signal_frame: Option<usize>,
 }
 
 impl Violation<'_> {

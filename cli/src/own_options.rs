@@ -19,6 +19,7 @@ pub fn own_options(flags: &str, program: Option<&OsStr>) -> Result<(Options, Vec
         pid: std::process::id(),
         folder: folder.as_os_str().as_bytes(),
         executable: program.as_os_str().as_bytes(),
+        command: b"",
         default_options: b"",
         options: options.as_bytes(),
         default_suppressions: b"",

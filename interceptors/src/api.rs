@@ -141,6 +141,7 @@ fn end(role: Role, function: &[u8], caller: Frame) {
                 event: Event::Unbalanced,
                 kind: Kind::Blocking,
                 function,
+                system_call: "",
                 interceptor: None,
             };
             violation::record(thread, &cause, Start::caller(caller), thread.scopes.checked());
@@ -172,7 +173,7 @@ fn notify(
         thread::untrapped(|| {
             violation::check(
                 thread,
-                &Cause { event, kind, function, interceptor },
+                &Cause { event, kind, function, system_call: "", interceptor },
                 Start::caller(caller),
             )
         });

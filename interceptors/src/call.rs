@@ -91,6 +91,8 @@ pub struct Call<'a> {
     pub replacement: Option<fn(&mut Call<'_>) -> usize>,
     /// The call jumps, maybe out of a signal handler that interrupted us with the trap paused.
     pub leaves_our_code: bool,
+    /// What `syscall` is asked to do, if that is the function.
+    pub system_call: &'static str,
 }
 
 impl Call<'_> {
@@ -160,6 +162,7 @@ fn judge_and_go_on(registers: &mut Registers, site: Site) -> bool {
         thread: local.thread.get(),
         replacement: None,
         leaves_our_code: false,
+        system_call: "",
     };
     let for_threads = threads::are_checked().then(|| threads::before_hook(&mut call));
     let checked = thread::untrapped(|| {
@@ -219,6 +222,7 @@ fn judge(call: &Call<'_>) -> bool {
                 event: Event::LibraryCall,
                 kind,
                 function: name.as_bytes(),
+                system_call: call.system_call,
                 interceptor: Some(address),
             };
             violation::check(thread, &cause, Start::caller(call.registers.caller()))

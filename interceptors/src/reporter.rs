@@ -184,7 +184,7 @@ pub fn print_stack(thread: &Thread, start: Start) {
     let Some(runtime) = runtime::get() else { return };
     privately(|| {
         let mut buffer = [Location::default(); MAX_FRAMES];
-        let (locations, _) = violation::locate_stack(thread, None, start, &mut buffer);
+        let (locations, ..) = violation::locate_stack(thread, None, start, &mut buffer);
         with_reporter(|reporter| {
             let frames =
                 reporter.resolver.stack(runtime.channel(), locations, runtime.options.symbolize);

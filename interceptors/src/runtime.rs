@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::fmt::Display;
+use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -50,6 +51,7 @@ impl Settings {
             pid: process::id(),
             folder,
             executable,
+            command: b"",
             default_options,
             options,
             default_suppressions,
@@ -208,8 +210,17 @@ impl Runtime {
         // The program's own function takes the place of the summary line.
         let summary: &[u8] = if self.summary_hook.is_some() { b"print_summary=0" } else { b"" };
         let options = [&self.settings.options, summary, more_options].join(&b' ');
-        let record =
-            Record::Process(record::Process { options: &options, ..self.settings.record() });
+        let mut command = Vec::new();
+        if self.shared.is_some() && !crate::sandbox::forbids_files() {
+            let limit = record::Process::MAX_COMMAND_BYTES as u64;
+            let _ = std::fs::File::open("/proc/self/cmdline")
+                .and_then(|file| file.take(limit).read_to_end(&mut command));
+        }
+        let record = Record::Process(record::Process {
+            options: &options,
+            command: &command,
+            ..self.settings.record()
+        });
         let id = self.append(&record, std::iter::empty())?.id;
         self.process_entry.store(id.0.get(), Release);
         Some(id)

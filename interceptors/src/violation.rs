@@ -23,6 +23,8 @@ pub struct Cause<'a> {
     pub event: Event,
     pub kind: Kind,
     pub function: &'a [u8],
+    /// As in a [`Violation`].
+    pub system_call: &'a str,
     /// An address to show as the innermost frame.
     pub interceptor: Option<usize>,
 }
@@ -145,6 +147,7 @@ pub fn count(
     let context = scope.and_then(|scope| scope.context).map_or(0, |context| context.identity);
     let tags = u64::from(captured) | (cause.event as u64) << 8 | (cause.kind as u64) << 16;
     let seed = mix_bytes(mix(context ^ holder.unwrap_or(0), tags), cause.function);
+    let seed = mix_bytes(seed, cause.system_call.as_bytes());
     let verdict = if holder.is_some() { Verdict::Held } else { Verdict::Pending };
 
     let (hash, _) = unwind::fold(thread, start, (seed, 0), |(hash, depth), step| {
@@ -182,7 +185,7 @@ fn find_or_append(
     verdict: Verdict,
 ) -> Option<&'static Known> {
     let mut frames = [Location::default(); MAX_FRAMES];
-    let (frames, hash) = locate_stack(thread, cause.interceptor, start, &mut frames);
+    let (frames, hash, signal_frame) = locate_stack(thread, cause.interceptor, start, &mut frames);
     let hash = mix(seed, hash);
     if let Some(known) = STACKS.get(hash) {
         return Some(known);
@@ -192,6 +195,7 @@ fn find_or_append(
         event: cause.event,
         kind: cause.kind,
         function: cause.function,
+        system_call: cause.system_call,
         process: runtime.process_entry()?,
         pid: process::id(),
         thread_id: process::thread_id(),
@@ -200,6 +204,7 @@ fn find_or_append(
         time_ns: timing::now(),
         captured: !thread.capture.get().is_null(),
         frames: Cow::Borrowed(frames),
+        signal_frame,
     };
     let mut counters = [0; Violation::COUNTERS];
     counters[Violation::VERDICT] = verdict as u64;
@@ -216,20 +221,21 @@ fn find_or_append(
 }
 
 /// Fills `buffer` with the frames to show. Also returns a hash of them that does not depend on
-/// where modules are loaded. Must run privately.
+/// where modules are loaded, and the index of the innermost signal frame. Must run privately.
 pub fn locate_stack<'a>(
     thread: &Thread,
     interceptor: Option<usize>,
     start: Start,
     buffer: &'a mut [Location; MAX_FRAMES],
-) -> (&'a [Location], u64) {
-    let (mut depth, mut hash) = (0, 0);
+) -> (&'a [Location], u64, Option<usize>) {
+    let (mut depth, mut hash, mut signal_frame) = (0, 0, None);
     let mut add = |address| {
+        signal_frame = signal_frame.or(unwind::is_signal_frame(address).then_some(depth));
         let (location, place) = modules::locate(address);
         (buffer[depth], hash, depth) = (location, mix(hash, place), depth + 1);
         if depth < MAX_FRAMES { Continue(()) } else { Break(()) }
     };
     let _ = interceptor.map(&mut add);
     unwind::trace(thread, start, add);
-    (&buffer[..depth], hash)
+    (&buffer[..depth], hash, signal_frame)
 }

@@ -19,6 +19,7 @@ fn layered(folder: &Path, defaults: &str, environment: &str, flags: &str) -> Opt
     let process = Process {
         executable: executable.as_os_str().as_bytes(),
         pid: 12,
+        command: b"",
         folder: folder.as_os_str().as_bytes(),
         default_options: defaults.as_bytes(),
         options: environment.as_bytes(),

@@ -83,6 +83,7 @@ fn violation(frames: Vec<Location>, context: Option<EntryId>) -> Violation<'stat
         event: Event::LibraryCall,
         kind: Kind::Alloc,
         function: b"_Znwm",
+        system_call: "",
         process: EntryId::FIRST,
         pid: 1,
         thread_id: 2,
@@ -91,6 +92,7 @@ fn violation(frames: Vec<Location>, context: Option<EntryId>) -> Violation<'stat
         time_ns: 0,
         captured: false,
         frames: frames.into(),
+        signal_frame: None,
     }
 }
 

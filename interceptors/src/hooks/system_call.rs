@@ -13,6 +13,7 @@ pub fn syscall(call: &mut Call<'_>) {
     let [number, a, b, c, d, e] = *call.arguments();
     let system_call = Sysno::new(number);
     if crate::arch::local().is_checking() {
+        call.system_call = system_call.map_or("", |it| it.name());
         call.site.class = system_calls::kind(system_call, [a, b, c, d, e, 0])
             .map_or(Class::Harmless, Class::Unsafe);
     }

@@ -275,7 +275,7 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         {
             let (event, kind) = (Event::PageFault, Kind::PageFault);
             let function = <&str>::from(kind).as_bytes();
-            let cause = Cause { event, kind, function, interceptor: None };
+            let cause = Cause { event, kind, function, system_call: "", interceptor: None };
             violation::record(thread, &cause, start, Some(scope));
         }
     });

@@ -67,8 +67,13 @@ impl Call<'_> {
             _ if self.scope.role == Role::Annotated => only(self.scope.frame.pc),
             _ => only(context.code() + 1),
         };
-        let cause =
-            Cause { event, kind, function: <&str>::from(kind).as_bytes(), interceptor: None };
+        let cause = Cause {
+            event,
+            kind,
+            function: <&str>::from(kind).as_bytes(),
+            system_call: "",
+            interceptor: None,
+        };
         violation::record(self.thread, &cause, start, Some(self.scope));
     }
 }

@@ -111,6 +111,11 @@ pub fn function_at(address: usize) -> Function {
     cache::get(address).unwrap_or_else(|| privately(|| learn(address))).function
 }
 
+/// Whether a signal handler returns to `address`. Must run privately.
+pub fn is_signal_frame(address: usize) -> bool {
+    learn(address).base == Base::Signal
+}
+
 /// Gives `visit` the address of each frame for a report. Must run privately.
 pub fn trace(thread: &Thread, start: Start, mut visit: impl FnMut(usize) -> ControlFlow<()>) {
     let mut has_asked = false;

@@ -50,6 +50,7 @@ impl Intake {
                 event: Event::Deadline,
                 kind: Kind::Deadline,
                 function: <&str>::from(Kind::Deadline).as_bytes(),
+                system_call: "",
                 process: hang.progress.process,
                 pid: hang.progress.pid,
                 thread_id: hang.thread_id,
@@ -58,6 +59,7 @@ impl Intake {
                 time_ns: hang.due_ns,
                 captured: false,
                 frames: vec![live.code].into(),
+                signal_frame: None,
             };
             let mut counters = [0; Violation::COUNTERS];
             (counters[Violation::COUNT], counters[Violation::CALLS]) = (1, 1);

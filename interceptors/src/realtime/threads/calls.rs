@@ -101,7 +101,8 @@ impl Allowed {
         let run = || self.then.after(|| system_calls::make(self.call, self.arguments));
         let Meaning::Change { is_own } = self.meaning else { return unchecked(run) };
         let (event, function) = (Event::SystemCall, self.call.name().as_bytes());
-        let cause = Cause { event, kind: Kind::Syscall, function, interceptor: None };
+        let cause =
+            Cause { event, kind: Kind::Syscall, function, system_call: "", interceptor: None };
         unchecked(|| change(is_own, self.start, Some(&cause), run))
     }
 }
@@ -168,7 +169,7 @@ fn change_by_call(call: &mut Call<'_>) -> usize {
     let is_own = matches!(Meaning::of_call(call), Some(Meaning::Change { is_own: true }));
     let (function, interceptor) = (call.site.name.as_bytes(), Some(call.site.address));
     let kind = if call.site.name == "syscall" { Kind::Syscall } else { Kind::Process };
-    let cause = Cause { event: Event::LibraryCall, kind, function, interceptor };
+    let cause = Cause { event: Event::LibraryCall, kind, function, system_call: "", interceptor };
     let is_unjudged = call.site.class == Class::Harmless;
     let start = Start::caller(call.registers.caller());
     change(is_own, start, is_unjudged.then_some(&cause), || forward(call))

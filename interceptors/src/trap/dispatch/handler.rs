@@ -108,7 +108,7 @@ fn judge(thread: &Thread, call: Option<Sysno>, trapped: &Trapped<'_>) {
     let function = call.map_or("unknown", |call| call.name()).as_bytes();
     violation::check(
         thread,
-        &Cause { event: Event::SystemCall, kind, function, interceptor: None },
+        &Cause { event: Event::SystemCall, kind, function, system_call: "", interceptor: None },
         trapped.start(),
     );
 }
