@@ -14,6 +14,7 @@
 #![deny(unsafe_code)]
 
 mod blame;
+pub mod calls;
 pub mod channel;
 pub mod executable;
 pub mod finding;

@@ -7,8 +7,8 @@ mod name;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::name::close_up_brackets;
 pub use self::name::{abridged, bare_name, short_name, thunk_target, without_suffixes};
+pub(crate) use self::name::{close_up_brackets, plain_path};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pattern {

@@ -105,7 +105,7 @@ pub fn abridged(bare: &str, filler: &str) -> String {
 }
 
 /// `dsp::Gain::tick` for a method of any `dsp::Gain<T>`, its own or a Rust trait's.
-pub(super) fn plain_path(name: &str) -> String {
+pub(crate) fn plain_path(name: &str) -> String {
     let path = abridged(bare_name(name), "").replace("::<>", "").replace("<>", "");
     let of_trait = path.strip_prefix('<').and_then(|path| {
         let (owner, rest) = path.split_once(" as ")?;
