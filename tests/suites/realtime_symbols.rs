@@ -21,7 +21,7 @@ fn functions_of_any_shape_are_checked_and_compute_the_same() {
             .assert_status(43)
             .assert_reported(["malloc", "free", "calloc", "realloc", "usleep"])
             .assert_stderr_matches(r"#1 \S+ in rt_static.* \S*shapes.c:\d+.*\n +#2 \S+ in main ")
-            .assert_stdout(&Run::plain(&program).finish().stdout);
+            .assert_stdout(&Run::plain(&program).finish().assert_status(0).stdout);
     }
 }
 
@@ -33,7 +33,7 @@ fn an_exception_leaves_a_patched_method() {
         let flags = flags.iter().chain(&["-Wno-unused-command-line-argument"]);
         let program = source.with(compiler).flags(flags).executable("engine");
         let outcome = Run::wrapped(["--realtime", "^dsp::Engine::render$"], &program).finish();
-        outcome.assert_status(43).assert_stdout("caught 100\n");
+        outcome.assert_status(43).assert_stdout("caught 100\n").assert_reports("malloc");
         outcome.assert(
             outcome.reported().iter().all(|&name| name == "malloc"),
             "only the throw's allocations",

@@ -197,6 +197,7 @@ fn a_copy_is_blamed_on_its_line_and_not_on_the_compilers_or_the_librarys_code() 
             let is_right =
                 |line: &str| line.contains("/implicit.cpp:") && line.contains(" in render(");
             outcome.assert_reports("malloc").assert_reports("free");
+            outcome.assert_stderr_has("\nSUMMARY: ");
             outcome.assert(blamed.into_iter().all(is_right), "only `render` to be blamed");
         }
     }

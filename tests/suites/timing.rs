@@ -3,6 +3,7 @@
 //! A busy machine only makes calls slower, so those that must pass have seconds to spare.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use rtsan_tests::{Outcome, Run, Runtime, Scratch, fixture};
 use rustix::process::Signal;
@@ -26,10 +27,27 @@ fn alone(options: &str, case: &str) -> Outcome {
     Run::plain(contexts(&scratch)).options(options).args(case.split(' ')).finish()
 }
 
-/// Some distributions forbid perf events, and then the reports say so and have no faulting stack.
+/// What reports must say where perf events are unavailable, as they are to Debian's users. A
+/// program without our runtime finds that out, so that no bug of ours can pass for it.
+static WHY_NO_PERF: LazyLock<Option<&str>> = LazyLock::new(|| {
+    let scratch = Scratch::new();
+    let probe = scratch.compile(fixture("timing/probe_perf.c")).runtime(Runtime::None);
+    match Run::plain(probe.executable("probe")).finish().assert_status(0).stdout.trim() {
+        "allowed" => None,
+        "refused" => Some("the kernel refused perf events"),
+        "too old" => Some("that needs Linux 5.18"),
+        other => panic!("the probe printed {other}"),
+    }
+});
+
+const IN_TOUCH: &str = r"#0 \S+ in touch ";
+
 #[track_caller]
-fn assert_faulting_stack(outcome: &Outcome) {
-    outcome.assert_stderr_matches(r"#0 \S+ in touch |the kernel refused perf events");
+fn assert_faulting_stack(outcome: &Outcome, frames: &str) {
+    match *WHY_NO_PERF {
+        None => outcome.assert_stderr_matches(frames),
+        Some(reason) => outcome.assert_stderr_has(COUNTED).assert_stderr_has(reason),
+    };
 }
 
 #[test]
@@ -168,18 +186,15 @@ fn the_faults_and_switches_of_a_report_are_not_charged() {
 #[test]
 fn a_denied_fault_has_its_stack() {
     for outcome in [wrapped("--deny page-fault", "faults"), alone("deny=page-fault", "faults")] {
-        assert_faulting_stack(outcome.assert_status(43).assert_stderr_has(FAULT));
+        assert_faulting_stack(outcome.assert_status(43).assert_stderr_has(FAULT), IN_TOUCH);
     }
-    assert_faulting_stack(&wrapped("--deny page-fault", "fork"));
+    assert_faulting_stack(&wrapped("--deny page-fault", "fork"), IN_TOUCH);
 }
 
 #[test]
 fn a_fault_in_a_named_functions_first_instruction_has_its_stack() {
-    wrapped("--deny page-fault --realtime ^store$", "store")
-        .assert_status(43)
-        .assert_stderr_matches(
-            r"#0 \S+ in store .*\n +#1 \S+ in main |the kernel refused perf events",
-        );
+    let outcome = wrapped("--deny page-fault --realtime ^store$", "store");
+    assert_faulting_stack(outcome.assert_status(43), r"#0 \S+ in store .*\n +#1 \S+ in main ");
 }
 
 #[test]
@@ -191,7 +206,7 @@ fn a_fault_that_the_kernel_takes_in_a_read_is_counted() {
         .assert_stderr_has(COUNTED);
     wrapped(flags, "read-old").assert_status(0);
     let located = wrapped(flags, "read-and-touch");
-    assert_faulting_stack(located.assert_stderr_has("at 1 call site"));
+    assert_faulting_stack(located.assert_stderr_has("at 1 call site"), IN_TOUCH);
 }
 
 #[test]
@@ -214,20 +229,23 @@ fn a_fault_is_the_innermost_contexts() {
 #[test]
 fn a_fault_in_a_disabled_scope_passes_if_it_can_be_placed() {
     let outcome = wrapped("--deny page-fault", "disabled");
-    outcome.assert(outcome.status == 0 || outcome.stderr.contains(COUNTED), "no violation");
+    match *WHY_NO_PERF {
+        None => outcome.assert_status(0).assert_stderr_lacks(FAULT),
+        Some(reason) => outcome.assert_status(43).assert_stderr_has(reason),
+    };
 }
 
 #[test]
 fn sampling_leaves_signals_descriptors_and_exec_alone() {
     let outcome = alone("halt_on_error=0 deny=page-fault", "signals");
-    assert_faulting_stack(outcome.assert_status(0).assert_stdout("unharmed\n"));
+    assert_faulting_stack(outcome.assert_status(0).assert_stdout("unharmed\n"), IN_TOUCH);
 }
 
 #[test]
 fn a_debugger_meets_no_signal_of_ours() {
     let scratch = Scratch::new();
     Run::tool("gdb")
-        .args(["-batch", "-ex", "run", "--args"])
+        .args(["-nx", "-batch", "-ex", "run", "--args"])
         .arg(contexts(&scratch))
         .arg("faults")
         .options("deny=page-fault")

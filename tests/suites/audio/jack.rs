@@ -134,5 +134,6 @@ fn a_host_and_its_plugin_are_each_blamed_for_their_own() {
 
     let outcome = run("urn:zamaudio:ZamComp", "`calloc`");
     let hosts = |blame: [&str; 4]| blame[1..] == ["JACK", "host", "jalv"];
+    outcome.assert_among_blames(["calloc", "JACK", "host", "jalv"]);
     outcome.assert(outcome.blames().into_iter().all(hosts), "only jalv to be blamed");
 }

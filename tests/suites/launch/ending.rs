@@ -33,11 +33,16 @@ fn we_die_of_the_programs_signal_after_the_summary() {
 fn we_leave_no_core_file_of_our_own() {
     use std::os::unix::process::ExitStatusExt;
     let scratch = Scratch::new();
-    let script = r#"ulimit -c hard; exec "$0" sh -c 'ulimit -c 0; kill -SEGV $$'"#;
-    let mut command = Command::new("bash");
-    command.args(["-c", script]).arg(rtsan_run()).current_dir(scratch.path());
-    let status = command.output().unwrap().status;
-    assert_eq!((status.signal(), status.core_dumped()), (Some(11), false));
+    let run = |script| {
+        let mut command = Command::new("bash");
+        command.args(["-c", script]).arg(rtsan_run()).current_dir(scratch.path());
+        let status = command.output().unwrap().status;
+        (status.signal(), status.core_dumped())
+    };
+    let control = run("ulimit -c hard; kill -SEGV $$");
+    assert_eq!(control, (Some(11), true), "this test needs the right to dump core");
+    let ours = run(r#"ulimit -c hard; exec "$0" sh -c 'ulimit -c 0; kill -SEGV $$'"#);
+    assert_eq!(ours, (Some(11), false));
 }
 
 #[test]

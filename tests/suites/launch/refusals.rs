@@ -120,8 +120,15 @@ fn damaged_headers_get_a_plain_answer() {
         let mut bytes = whole[..4096].to_vec();
         bytes[at] = 0xff;
         let program = with_mode(scratch.write(format!("damaged{at}"), bytes), 0o755);
-        let run = Run::wrapped([], program).current_dir(scratch.path());
-        run.finish().assert_stderr_lacks("panicked");
+        let run = |run: Run| run.arg(&program).current_dir(scratch.path()).finish();
+        let outcome = run(Run::rtsan_run());
+        if outcome.status == 125 {
+            outcome.assert_stderr_matches(r"\Artsan-run: cannot check .*\n\z");
+        } else {
+            // The kernel refuses the file, so it goes to the shell.
+            outcome.assert_stderr_has("rtsan-run: nothing was checked");
+            outcome.assert_status(run(Run::tool("env")).status);
+        }
     }
 }
 

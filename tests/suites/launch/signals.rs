@@ -111,7 +111,7 @@ fn nothing_of_ours_runs_while_the_program_is_quiet() {
     let scratch = Scratch::new();
     let running = listener(&scratch);
     let script = format!("grep -h ^voluntary /proc/{}/task/*/status; sleep 0.3", running.pid());
-    let wakes = || shell(&scratch, &script).finish().stdout;
+    let wakes = || shell(&scratch, &script).finish().assert_stdout_has("voluntary").stdout.clone();
     eventually("a spell with no wake-up", || wakes() == wakes());
     assert_heard(running, "");
 }

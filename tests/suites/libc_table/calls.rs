@@ -135,6 +135,7 @@ impl Programs {
             };
             Some((result.to_owned(), reports.remove(process).unwrap_or_default()))
         }));
+        outcome.assert(outcome.signal.is_none(), "the program to end by itself");
         outcome.assert(results.len() == self.calls.len(), "a line for each call");
         assert!(reports.is_empty(), "other processes were reported: {reports:?}");
         results

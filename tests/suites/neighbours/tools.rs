@@ -7,7 +7,7 @@ use rtsan_tests::{Compiler, Run, Runtime, Scratch, fixture, rtsan_run, shared_li
 use crate::{GO_ON, VIOLATIONS, assert_checked, both_ways, player, source, stock_host};
 
 /// Both tools must still do their work: the other's is to find `own_finding`.
-fn assert_works_with(sanitizer: &str, own_finding: Option<&str>) {
+fn assert_works_with(sanitizer: &str, own_finding: &str) {
     for compiler in Compiler::ALL {
         let scratch = Scratch::new();
         let program = player(&scratch).with(compiler).flags([format!("-fsanitize={sanitizer}")]);
@@ -15,20 +15,20 @@ fn assert_works_with(sanitizer: &str, own_finding: Option<&str>) {
         for run in both_ways(&program) {
             assert_checked(run, 1);
         }
-        for (run, finding) in both_ways(&program).into_iter().zip(own_finding.iter().cycle()) {
-            run.env("OVERFLOW", "1").finish().assert_stderr_has(finding);
+        for run in both_ways(&program) {
+            run.env("OWN_BUGS", "1").finish().assert_stderr_has(own_finding);
         }
     }
 }
 
 #[test]
 fn address_sanitizer() {
-    assert_works_with("address", Some("SUMMARY: AddressSanitizer: heap-buffer-overflow"));
+    assert_works_with("address", "SUMMARY: AddressSanitizer: heap-buffer-overflow");
 }
 
 #[test]
 fn thread_sanitizer() {
-    assert_works_with("thread", None);
+    assert_works_with("thread", "ThreadSanitizer: data race");
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn thread_sanitizer_keeps_track_of_jumps() {
 
 #[test]
 fn undefined_behavior_sanitizer() {
-    assert_works_with("undefined", Some("signed integer overflow"));
+    assert_works_with("undefined", "signed integer overflow");
 }
 
 #[test]
