@@ -19,7 +19,20 @@ mod server;
 
 pub use compile::{Compile, Compiler, LINKERS, Runtime, processor};
 pub use outcome::Outcome;
-pub use paths::{fixture, release, repository, rtsan_run, shared_library, static_library, venv};
+pub use paths::{
+    device_node, fixture, release, repository, rtsan_run, shared_library, static_library, venv,
+};
 pub use run::{Run, Running};
 pub use scratch::Scratch;
 pub use server::{Server, isolated};
+
+/// Cargo finds no suite by itself, so one that the manifest omits would never run.
+#[test]
+fn the_manifest_lists_every_suite() {
+    let manifest = include_str!("../Cargo.toml");
+    for entry in repository().join("tests/suites").read_dir().unwrap() {
+        let path = format!("suites/{}", entry.unwrap().file_name().display());
+        let is_listed = |ending| manifest.contains(&format!("\"{path}{ending}\""));
+        assert!(is_listed("") || is_listed("/main.rs"), "add {path} to tests/Cargo.toml");
+    }
+}

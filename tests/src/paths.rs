@@ -1,9 +1,11 @@
 //! Where the repository and the product are.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::{env, fs};
+
+use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this package is in the repository")
@@ -17,6 +19,17 @@ pub fn fixture(path: impl AsRef<Path>) -> PathBuf {
 /// A program from `scripts/python-packages.txt`, where `scripts/check` installs it.
 pub fn venv(program: &str) -> PathBuf {
     repository().join("target/venv/bin").join(program)
+}
+
+/// A character device that leads nowhere. Only root can make one, so `scripts/check` does.
+pub fn device_node(major: u32, minor: u32) -> PathBuf {
+    let node = repository().join(format!("target/devices/{major}-{minor}"));
+    if !node.exists() {
+        fs::create_dir_all(node.parent().expect("it is in a folder")).expect("cannot create it");
+        mknodat(CWD, &node, FileType::CharacterDevice, Mode::empty(), makedev(major, minor))
+            .unwrap_or_else(|error| panic!("scripts/check must make {}: {error}", node.display()));
+    }
+    node
 }
 
 /// The folder of release artifacts, which the first call brings up to date.

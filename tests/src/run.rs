@@ -19,9 +19,11 @@ use crate::{Outcome, rtsan_run, shared_library};
 /// Only a hang takes this long, however busy the machine is.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Cargo's `LD_LIBRARY_PATH` would put a debug build of the runtime before the one under test.
-const NOT_INHERITED: [&str; 5] =
-    ["LD_LIBRARY_PATH", "LD_PRELOAD", "NO_COLOR", "RTSAN_CHANNEL", "RTSAN_OPTIONS"];
+/// What a desktop or Cargo sets, and would change a result. Cargo's `LD_LIBRARY_PATH` would put a
+/// debug build of the runtime before the one under test.
+const NOT_INHERITED: &str = "ASAN_OPTIONS CLICOLOR_FORCE DEBUGINFOD_URLS DISPLAY JAVA_TOOL_OPTIONS \
+    LANGUAGE LD_LIBRARY_PATH LD_PRELOAD NO_COLOR PIPEWIRE_LATENCY PIPEWIRE_QUANTUM PIPEWIRE_REMOTE \
+    RTSAN_CHANNEL RTSAN_ENABLE RTSAN_OPTIONS TMUX WAYLAND_DISPLAY";
 
 #[must_use]
 pub struct Run {
@@ -33,8 +35,8 @@ impl Run {
     /// A program of this machine, such as a compiler or a server.
     pub fn tool(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
-        command.stdin(Stdio::null()).process_group(0);
-        for name in NOT_INHERITED {
+        command.stdin(Stdio::null()).process_group(0).env("LC_ALL", "C.UTF-8");
+        for name in NOT_INHERITED.split(' ').filter(|name| std::env::var_os(name).is_some()) {
             command.env_remove(name);
         }
         Self { command, timeout: DEFAULT_TIMEOUT }

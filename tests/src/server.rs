@@ -9,9 +9,14 @@ use rustix::process::Signal;
 
 use crate::{Run, Running, Scratch, fixture};
 
-/// Keeps a program from the desktop's message buses, and on Debian's plugins.
+/// Keeps a program from the desktop's sound and message buses, and on Debian's plugins.
+///
+/// ALSA gets no device. Otherwise a sound card, or ALSA's plugin for JACK or PulseAudio, would
+/// be PortAudio's default device in place of the test's server.
 pub fn isolated(run: Run) -> Run {
-    run.env("DBUS_SESSION_BUS_ADDRESS", "disabled:")
+    run.env("ALSA_CONFIG_PATH", fixture("audio/alsa-none.conf"))
+        .env("PULSE_SERVER", "unix:/dev/null")
+        .env("DBUS_SESSION_BUS_ADDRESS", "disabled:")
         .env("DBUS_SYSTEM_BUS_ADDRESS", "disabled:")
         .env("LADSPA_PATH", "/usr/lib/ladspa")
         .env("LV2_PATH", "/usr/lib/lv2")

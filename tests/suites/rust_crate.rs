@@ -85,7 +85,8 @@ fn the_link_feature_checks_under_plain_cargo_test() {
 #[test]
 #[ignore = "builds the runtime once more"]
 fn the_link_feature_builds_the_runtime_by_itself() {
-    assert_tests_pass(&finish(cargo("built", "test --tests --features rtsan/link")));
+    let test = cargo("built", "test --tests --features rtsan/link");
+    assert_tests_pass(&finish(test.env("RTSAN_PREBUILT", "")));
 }
 
 #[test]

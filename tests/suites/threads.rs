@@ -1,9 +1,9 @@
 //! `--realtime-thread` and `--realtime-threads`. The tests of scheduling need the right to use
-//! `SCHED_FIFO`, and that of devices the right to make their nodes.
+//! `SCHED_FIFO`, which `scripts/check` obtains.
 
 use std::path::PathBuf;
 
-use rtsan_tests::{Outcome, Run, Runtime, Scratch, fixture, rtsan_run};
+use rtsan_tests::{Outcome, Run, Runtime, Scratch, device_node, fixture, rtsan_run};
 use rustix::process::Signal;
 
 const NAMED: &str = "--realtime-thread ^control$";
@@ -183,13 +183,19 @@ fn closing_down_at_the_end_of_the_duration_is_not_checked() {
 #[test]
 fn only_a_device_that_plays_or_records_is_the_sound_device() {
     let devices = Loops::of("devices");
+    let run = |(major, minor, request)| {
+        let run = Run::wrapped(NAMED.split(' '), &devices.0);
+        run.arg(device_node(major, minor)).arg(request).finish()
+    };
     // An ALSA PCM, and OSS's dsp1.
-    for device in ["116 2 A", "14 19 P"] {
-        devices.run(NAMED, device).assert_clean();
+    for device in [(116, 2, "A"), (14, 19, "P")] {
+        run(device).assert_clean();
     }
     // ALSA's control, sequencer, timer and raw MIDI, and OSS's mixer and MIDI.
-    for device in ["116 0 U", "116 1 S", "116 33 T", "116 8 W", "14 0 M", "14 2 m"] {
-        devices.run(NAMED, device).assert_reported(["ioctl"]);
+    for device in
+        [(116, 0, "U"), (116, 1, "S"), (116, 33, "T"), (116, 8, "W"), (14, 0, "M"), (14, 2, "m")]
+    {
+        run(device).assert_reported(["ioctl"]);
     }
 }
 
@@ -250,7 +256,7 @@ fn a_jack_clients_own_thread_is_checked_only_in_its_callback() {
     };
     let server =
         private(Run::tool("jackd")).args(["--realtime", "-d", "dummy", "-p", "4096"]).spawn();
-    private(Run::tool("jack_wait")).args(["--wait", "--timeout", "100"]).finish();
+    private(Run::tool("jack_wait")).args(["--wait", "--timeout", "100"]).finish().assert_status(0);
     let recorder = private(Run::wrapped([SCHEDULED], "jack_rec")).current_dir(scratch.path());
     let outcome = recorder.args(["-f", "out.wav", "-d", "1", "system:capture_1"]).finish();
     server.signal(Signal::TERM);

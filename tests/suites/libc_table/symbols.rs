@@ -52,7 +52,7 @@ impl Libc {
 
     fn read() -> Self {
         let path = Compiler::Gcc.command(false).arg("-print-file-name=libc.so.6").finish().stdout;
-        let listing = Run::tool("llvm-nm-22").args(["-D", "--defined-only", path.trim()]).finish();
+        let listing = Run::tool("nm").args(["-D", "--defined-only", path.trim()]).finish();
         let mut symbols = HashMap::<_, Vec<_>>::new();
         for line in listing.assert_status(0).stdout.lines() {
             let [address, _kind, symbol] = Vec::from_iter(line.split(' '))[..] else { continue };
