@@ -267,6 +267,25 @@ fn the_program_may_redirect_reports() {
 }
 
 #[test]
+fn unlike_llvm_we_allow_a_system_call_that_never_blocks() {
+    let synth = Synth::new(&[]);
+    synth.llvm("", "asks_the_kernel").assert_reported(["syscall"]);
+    for outcome in synth.ours("", "asks_the_kernel") {
+        outcome.assert_clean();
+    }
+}
+
+#[test]
+fn unlike_llvm_we_skip_comments_in_an_included_file() {
+    let synth = Synth::new(&[]);
+    synth.scratch.write("more", "# For CI.\nexitcode=7\n");
+    synth.llvm("include=more", "sleeps").assert_stderr_has("expected '='");
+    for outcome in synth.ours("include=more", "sleeps") {
+        outcome.assert_status(7).assert_reported(["usleep"]);
+    }
+}
+
+#[test]
 fn unlike_llvm_we_heed_log_path() {
     let synth = Synth::new(&[]);
     synth.llvm("log_path=log", "sleeps").assert_reported(["usleep"]);

@@ -23,6 +23,8 @@ fn cargo(name: &str, arguments: &str) -> Run {
         .args(arguments.split(' '))
         .env("CARGO_TARGET_DIR", folder(name))
         .env("CARGO_TERM_COLOR", "never")
+        .env("CARGO_PROFILE_DEV_DEBUG", "true")
+        .env("CARGO_PROFILE_TEST_DEBUG", "true")
         .current_dir(fixture("rust_crate"))
         .timeout(Duration::from_secs(1800))
 }

@@ -31,13 +31,31 @@ const MAX_VIOLATIONS: usize = 1024;
 #[inline(always)]
 #[track_caller]
 pub fn check<T>(code: impl FnOnce() -> T) -> Violations {
+    check_with_value(code).1
+}
+
+/// Like [`check`], but also hands back what `code` returns.
+///
+/// ```no_run
+/// let (peak, found) = rtsan::check_with_value(|| 0.5f32.max(0.25));
+/// found.assert_none();
+/// assert_eq!(peak, 0.5);
+/// ```
+///
+/// # Panics
+///
+/// As [`check`] does.
+#[inline(always)]
+#[track_caller]
+#[must_use = "nothing fails unless the violations are examined"]
+pub fn check_with_value<T>(code: impl FnOnce() -> T) -> (T, Violations) {
     let mut recorder = Recorder::new();
-    let _result = {
+    let value = {
         let _capturing = recorder.start();
         let _scope = NonblockingScope::enter();
         black_box(code())
     };
-    recorder.violations()
+    (value, recorder.violations())
 }
 
 /// Its own memory is never charged to an enclosing context.

@@ -29,7 +29,7 @@ macro_rules! hooks {
                 #[cfg(not(checkable))]
                 return None;
 
-                #[cfg(all(checkable, feature = "link"))]
+                #[cfg(all(checkable, linked))]
                 {
                     unsafe extern "C" {
                         #[link_name = concat!("__rtsan_", stringify!($name))]
@@ -38,24 +38,24 @@ macro_rules! hooks {
                     Some(hook)
                 }
 
-                #[cfg(all(checkable, not(feature = "link")))]
+                #[cfg(all(checkable, not(linked)))]
                 // SAFETY: the slot holds null or the runtime's function of this name and type. It
                 // is written only while this module loads, before any of its code is called.
                 unsafe { SLOTS.$name }
             }
         )*
 
-        #[cfg(all(checkable, not(feature = "link")))]
+        #[cfg(all(checkable, not(linked)))]
         struct Slots {
             $($name: Option<unsafe extern "C" fn($($parameter),*) $(-> $result)?>,)*
         }
 
-        #[cfg(all(checkable, not(feature = "link")))]
+        #[cfg(all(checkable, not(linked)))]
         static mut SLOTS: Slots = Slots { $($name: None,)* };
 
         /// Runs before the program's own constructors. It must stay in the module of `SLOTS`,
         /// whose object file is all that a C linker takes from a `staticlib`.
-        #[cfg(all(checkable, not(feature = "link")))]
+        #[cfg(all(checkable, not(linked)))]
         #[used]
         #[unsafe(link_section = ".init_array.00100")]
         static FILL_SLOTS: extern "C" fn() = {
@@ -73,6 +73,7 @@ macro_rules! hooks {
 }
 
 hooks! {
+    ensure_initialized();
     realtime_enter();
     realtime_exit();
     disable();
@@ -99,6 +100,6 @@ macro_rules! call {
 pub(crate) use call;
 
 /// Keeps the calls out of the dormant path, which is the one that ships.
-#[cfg_attr(not(feature = "link"), cold)]
+#[cfg_attr(not(linked), cold)]
 #[inline(always)]
 pub fn unlikely() {}

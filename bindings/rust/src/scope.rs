@@ -2,10 +2,9 @@
 //!
 //! All of this is inlined even in debug builds, so that the runtime sees the user's frame.
 
-use core::ffi::CStr;
 use core::marker::PhantomData;
 
-use crate::hooks::call;
+use crate::functions::{disable, enable, realtime_enter, realtime_exit};
 
 /// While this lives, its thread must not allocate, lock, sleep or do I/O.
 ///
@@ -29,17 +28,23 @@ impl NonblockingScope {
     /// Opens a real-time context. Contexts nest.
     #[inline(always)]
     pub fn enter() -> Self {
-        // SAFETY: the hook has no preconditions.
-        unsafe { call!(realtime_enter()) }
+        realtime_enter();
         Self(PhantomData)
+    }
+}
+
+impl Default for NonblockingScope {
+    /// The same as [`enter`](Self::enter).
+    #[inline(always)]
+    fn default() -> Self {
+        Self::enter()
     }
 }
 
 impl Drop for NonblockingScope {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the hook has no preconditions.
-        unsafe { call!(realtime_exit()) }
+        realtime_exit();
     }
 }
 
@@ -59,23 +64,43 @@ impl DisabledScope {
     /// Switches checking off. These scopes nest.
     #[inline(always)]
     pub fn enter() -> Self {
-        // SAFETY: the hook has no preconditions.
-        unsafe { call!(disable()) }
+        disable();
         Self(PhantomData)
+    }
+}
+
+impl Default for DisabledScope {
+    /// The same as [`enter`](Self::enter).
+    #[inline(always)]
+    fn default() -> Self {
+        Self::enter()
     }
 }
 
 impl Drop for DisabledScope {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the hook has no preconditions.
-        unsafe { call!(enable()) }
+        enable();
     }
 }
 
-/// A violation, if this thread is being checked.
-#[inline(always)]
-pub fn notify_blocking_call(name: &'static CStr) {
-    // SAFETY: the name is a C string.
-    unsafe { call!(notify_blocking_call(name.as_ptr())) }
+/// Runs the statements as a block with checking switched off, and gives the block's value.
+///
+/// ```
+/// let length = rtsan::scoped_disabler! {
+///     let block = vec![0.0; 16];
+///     block.len()
+/// };
+/// # assert_eq!(length, 16);
+/// ```
+#[macro_export]
+macro_rules! scoped_disabler {
+    ($($body:tt)*) => {{
+        let _scope = $crate::DisabledScope::enter();
+        // Unlike a block, a match arm drops its temporaries in every edition.
+        #[allow(unused_braces)]
+        match () {
+            () => { $($body)* }
+        }
+    }};
 }

@@ -6,8 +6,9 @@ mod scope;
 
 use std::ffi::CString;
 
+use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Literal, TokenStream};
-use quote::ToTokens;
+use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Error, ItemFn, parse_quote};
 
@@ -21,7 +22,10 @@ pub fn nonblocking(
     arguments: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    expand("nonblocking", arguments.into(), item.into(), |f| Scope::Nonblocking.wrap(f)).into()
+    expand("nonblocking", arguments.into(), item.into(), |f| {
+        Scope::Nonblocking.wrap(f, &our_crate())
+    })
+    .into()
 }
 
 /// Switches checking off in a function and in all that it calls.
@@ -32,8 +36,10 @@ pub fn no_sanitize_realtime(
     arguments: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    expand("no_sanitize_realtime", arguments.into(), item.into(), |f| Scope::Disabled.wrap(f))
-        .into()
+    expand("no_sanitize_realtime", arguments.into(), item.into(), |f| {
+        Scope::Disabled.wrap(f, &our_crate())
+    })
+    .into()
 }
 
 /// Makes it a violation to call this function from a real-time context.
@@ -47,10 +53,21 @@ pub fn blocking(
     expand("blocking", arguments.into(), item.into(), notify_first).into()
 }
 
+/// The path of the `rtsan` crate, which the user's manifest may have renamed.
+fn our_crate() -> TokenStream {
+    let name = match crate_name("rtsan") {
+        Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
+        // The crate's own examples and tests, or a build without Cargo.
+        Ok(FoundCrate::Itself) | Err(_) => format_ident!("rtsan"),
+    };
+    quote!(::#name)
+}
+
 fn notify_first(function: &mut ItemFn) {
     let name = CString::new(function.sig.ident.unraw().to_string());
     let name = Literal::c_string(&name.expect("an identifier has no null byte"));
-    function.block.stmts.insert(0, parse_quote!(::rtsan::__private::notify_blocking_call(#name);));
+    let rtsan = our_crate();
+    function.block.stmts.insert(0, parse_quote!(#rtsan::notify_blocking_call(#name);));
 }
 
 fn expand(

@@ -15,7 +15,8 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub fn wrap(self, function: &mut ItemFn) {
+    /// `rtsan` is the path of that crate.
+    pub fn wrap(self, function: &mut ItemFn, rtsan: &TokenStream) {
         let ItemFn { sig, block, .. } = function;
         let parameters = move_parameters(sig);
         // Unlike a block, a match arm drops its temporaries in every edition.
@@ -23,16 +24,16 @@ impl Scope {
 
         let guard = Ident::new("_scope", Span::mixed_site());
         let enter = match self {
-            Self::Nonblocking => quote!(let #guard = ::rtsan::NonblockingScope::enter();),
-            Self::Disabled => quote!(let #guard = ::rtsan::DisabledScope::enter();),
+            Self::Nonblocking => quote!(let #guard = #rtsan::NonblockingScope::enter();),
+            Self::Disabled => quote!(let #guard = #rtsan::DisabledScope::enter();),
         };
         let (hint, receiver) = (return_type_hint(sig), capture_receiver(sig));
         let wrapped = if sig.asyncness.is_some() {
             let nonblocking = self == Self::Nonblocking;
             let future = quote!(async move { #hint #receiver #body });
-            quote!(::rtsan::__private::each_poll::<#nonblocking, _>(#future).await)
+            quote!(#rtsan::__private::each_poll::<#nonblocking, _>(#future).await)
         } else if receiver.is_some() {
-            quote!(#enter ::rtsan::__private::call_once(move || { #hint #receiver #body }))
+            quote!(#enter #rtsan::__private::call_once(move || { #hint #receiver #body }))
         } else {
             quote!(#enter #body)
         };
