@@ -1,11 +1,13 @@
 //! A violation with its addresses resolved: what suppressions match and reports show.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::kind::Kind;
-use crate::record::Event;
+use crate::pattern::bare_name;
+use crate::record::{self, Event};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -13,12 +15,28 @@ pub struct Finding {
     pub kind: Kind,
     /// The function or system call that was called.
     pub function: String,
+    /// The call behind `syscall`, if that is the function.
+    pub system_call: Option<String>,
     pub pid: u32,
     pub thread_id: u32,
     pub thread_name: String,
     pub context: Option<Context>,
     /// Innermost first, with a frame for each inlined function.
     pub stack: Vec<Arc<Frame>>,
+    /// The test that was running, or else the command of a child process.
+    pub test: Option<String>,
+    /// It is shown, but does not fail the run.
+    pub allowed: bool,
+}
+
+impl Finding {
+    /// The function that was called, without its parameters, or `syscall(futex)`.
+    pub fn call(&self) -> Cow<'_, str> {
+        match &self.system_call {
+            Some(name) => format!("{}({name})", self.function).into(),
+            None => bare_name(&self.function).into(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -34,6 +52,18 @@ impl Context {
     pub const FUNCTION: &str = "function";
     /// The `api` of a whole thread.
     pub const THREAD: &str = "thread";
+
+    pub fn is_thread(&self) -> bool {
+        self.api == Self::THREAD
+    }
+
+    /// Whether its file is what the user set out to check, even if that is installed: a plugin, or
+    /// a function that they marked or named.
+    pub fn is_chosen(&self) -> bool {
+        let plugin_formats = ["LADSPA", "DSSI", "LV2", "CLAP", "VST2", "VST3"];
+        [record::Context::ANNOTATED, Self::FUNCTION].contains(&&*self.api)
+            || plugin_formats.contains(&&*self.api)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,6 +80,27 @@ pub struct Frame {
     /// The compiler wrote the function, as it may a copy constructor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub implicit: bool,
+    /// Whose code it is, if there is more evidence than the module's path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+    /// A signal handler returns here, so the frames beyond are those that the signal interrupted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub signal: bool,
+    /// It reached libc through a function pointer, so a callback that ended in a tail call may be
+    /// missing from the stack.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub indirect: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Owner {
+    /// Its source file is on this machine, and nothing says that it is somebody else's.
+    User,
+    /// The user's code called it in a module that it had loaded itself.
+    Plugin,
+    /// The name of a framework, a library or a folder.
+    ThirdParty(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -13,7 +13,7 @@
 ))]
 #![deny(unsafe_code)]
 
-mod blame;
+pub mod blame;
 pub mod calls;
 pub mod channel;
 pub mod executable;

@@ -114,6 +114,14 @@ pub static TABLE: &[Definition] = table! {
     "Fail on a kind that is accepted by default: page-fault, or wake in a detected callback";
     |options, text| value::kinds(text)?.into_iter().for_each(|kind| options.policy.deny(kind));
 
+    "third_party", "third-party" Form::Repeated("PATTERN");
+    "Count the source files, libraries and functions that match this pattern as other people's code";
+    |options, text| options.third_party.push(value::name(text)?);
+
+    "allow_third_party", "allow-third-party" Form::Switch;
+    "Accept violations that have none of your own code between the context and the call";
+    |options, text| options.allow_third_party = value::boolean(text)?;
+
     "warmup", "warmup" Form::Value("N");
     "Leave the first N calls of each context unchecked";
     |options, text| options.warmup = value::count(text)?;

@@ -1,14 +1,16 @@
 //! What to do about each kind of violation.
 
-use crate::finding::{Context, Finding};
+use crate::finding::Finding;
 use crate::kind::Kind;
 use crate::record::Event;
 
 /// One line on how to mend `finding`.
 pub fn advice(finding: &Finding) -> &'static str {
-    let name = finding.function.as_str();
+    let name = finding.system_call.as_ref().unwrap_or(&finding.function);
     let name_has = |parts: &str| parts.split(',').any(|part| name.contains(part));
     let callers = finding.frames_in_context().iter().take_while(|frame| frame.is_system());
+    let in_libatomic = (callers.clone().filter_map(|frame| frame.module.as_ref()))
+        .any(|module| module.file_name().starts_with("libatomic."));
     let called_by = |parts: &str| {
         let mut names = callers.clone().filter_map(|frame| frame.function.as_deref());
         names.any(|caller| parts.split(',').any(|part| caller.contains(part)))
@@ -23,14 +25,16 @@ pub fn advice(finding: &Finding) -> &'static str {
         _ if called_by("__cxa_guard_") => {
             "A local static is being initialised. Make it a member, or use it once before real-time work starts."
         }
+        Kind::Lock | Kind::Wake
+            if in_libatomic || called_by("__atomic_,libat_,_Sp_locker,_Sp_atomic") =>
+        {
+            "This atomic is not lock-free: its type is too large, or is a shared_ptr. Use types for which is_always_lock_free holds, or pass the value through a lock-free queue."
+        }
         Kind::Alloc if called_by("__tls_get_addr,__cxa_thread_atexit") => {
             "This thread is using a thread-local variable for the first time. Keep that state in the object instead."
         }
-        Kind::Alloc if name_has("free,delete,munmap") => {
-            "Keep the memory for reuse, or pass it through a lock-free queue to a thread that releases it."
-        }
         Kind::Alloc => {
-            "Allocate before real-time work starts: reserve the capacity, or use a fixed buffer or a pool."
+            "Allocate before real-time work starts: reserve the capacity, or use a fixed buffer or a pool. Keep memory for reuse, or pass it to another thread to release."
         }
         Kind::Lock if name_has("rand") => {
             "libc's generator has a lock. Keep a small generator of your own in each instance."
@@ -39,19 +43,24 @@ pub fn advice(finding: &Finding) -> &'static str {
             "Calendar conversions lock and may read files. Pass the raw time to another thread."
         }
         Kind::Lock => {
-            "Another thread may hold this for any length of time. Use atomics, a lock-free queue, or a try-lock with a fallback."
+            "Another thread may hold this for any length of time. Share the data through a lock-free queue, or in atomics no larger than a pointer."
+        }
+        Kind::Wake if name_has("unlock") => {
+            "Unlocking enters the kernel if another thread waits, even after a try-lock. Share the data without a mutex, or accept that with --allow wake."
         }
         Kind::Wake => {
             "Waking a thread enters the kernel. Let that thread poll a flag or a queue, or use sem_post."
         }
-        Kind::Io if name_has("print,puts,putc,syslog,perror") => {
-            "Put the values in a lock-free queue, and let another thread print them."
-        }
         Kind::Io => {
-            "Do the I/O on another thread, and pass the data through a lock-free ring buffer."
+            "Print, read and write on another thread, and pass the data through a lock-free queue."
         }
-        Kind::Sleep if finding.context.as_ref().is_some_and(|it| it.api == Context::THREAD) => {
+        Kind::Sleep
+            if name_has("sleep") && finding.context.as_ref().is_some_and(|it| it.is_thread()) =>
+        {
             "A relative sleep drifts. Wait for the next cycle with clock_nanosleep to an absolute time (TIMER_ABSTIME)."
+        }
+        Kind::Sleep if finding.context.as_ref().is_some_and(|it| it.is_thread()) => {
+            "Wait in one place in each cycle, and do without whatever else is not ready by then."
         }
         Kind::Sleep => "Return instead of waiting, and check again in the next call.",
         Kind::Process => {

@@ -14,7 +14,7 @@ use anstyle::AnsiColor;
 pub use self::advice::advice;
 
 use self::notes::Notes;
-pub use self::notes::without_counted_phrases;
+pub use self::notes::{missing_callback, without_counted_phrases};
 pub use self::sources::{Excerpt, NEWER_SOURCE, Sources, is_newer_than_code};
 pub use self::stack::{place, stack};
 pub use self::style::Style;
@@ -44,6 +44,13 @@ pub struct Renderer {
 impl Renderer {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// One that gives each piece of advice only once.
+    pub fn without_repeats() -> Self {
+        let mut renderer = Self::default();
+        renderer.notes.given = Some(Default::default());
+        renderer
     }
 
     pub fn render(&mut self, finding: &Finding, style: &Style) -> Report {

@@ -1,10 +1,11 @@
 //! What we add to LLVM's report, between the stack and `SUMMARY`.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Snippet};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{NEWER_SOURCE, Sources, Style, advice, is_newer_than_code};
-use crate::finding::{Finding, Source};
+use crate::blame::Blame;
+use crate::finding::{Finding, Frame, Source};
 use crate::text::printable;
 
 const LABEL: anstyle::Style = anstyle::Style::new().bold();
@@ -22,12 +23,14 @@ pub(super) struct Notes {
     sources: Sources,
     /// With and without colour. Many stacks share a call site.
     snippets: FxHashMap<(Source, bool), String>,
+    /// The advice that has been given, if none is to be repeated.
+    pub(super) given: Option<FxHashSet<String>>,
 }
 
 impl Notes {
     pub(super) fn render(&mut self, finding: &Finding, style: &Style) -> String {
         let mut text = String::new();
-        let site = finding.call_site();
+        let Blame { frame: site, third_party } = finding.blame();
         let source = site.and_then(|frame| frame.source.as_ref());
         if let Some(source) = source.filter(|_| style.symbolize) {
             let draw = || snippet(&mut self.sources, source, style.color).unwrap_or_default();
@@ -39,6 +42,21 @@ impl Notes {
         };
         if may_be_wrong {
             note("Source: ", NEWER_SOURCE);
+        }
+        if finding.system_call.is_some() {
+            note("Call:   ", &finding.call());
+        }
+        if let Some(owner) = third_party {
+            note(
+                "Owner:  ",
+                &format!("{owner}; none of your code is between the context and the call"),
+            );
+        }
+        if let Some(doubt) = site.and_then(|site| missing_callback(site)) {
+            note("Caller: ", doubt);
+        }
+        if let Some(test) = &finding.test {
+            note("Test:   ", test);
         }
         if let Some(context) = &finding.context {
             let file = context.file.as_deref().map(|file| format!(", {}", style.path(file)));
@@ -55,6 +73,8 @@ impl Notes {
                 told.push(module);
             }
         }
+        let mut is_new =
+            |advice: &str| self.given.as_mut().is_none_or(|it| it.insert(advice.into()));
         let blamed =
             finding.user_frame().filter(|frame| frame.source.is_none() && !frame.is_system());
         if let Some(module) = blamed.and_then(|frame| frame.module.as_ref())
@@ -62,14 +82,25 @@ impl Notes {
             && !told.contains(&module)
         {
             let name = module.file_name();
-            note(
-                "Symbols:",
-                &format!("for source lines, build {name} with -g or install its debug package"),
-            );
+            let hint =
+                format!("for source lines, build {name} with -g or install its debug package");
+            if is_new(&hint) {
+                note("Symbols:", &hint);
+            }
         }
-        note("Advice: ", advice(finding));
+        if is_new(advice(finding)) {
+            note("Advice: ", advice(finding));
+        }
         without_counted_phrases(text) + "\n"
     }
+}
+
+/// What to say of a call site in other people's code that counts as the user's all the same.
+pub fn missing_callback(site: &Frame) -> Option<&'static str> {
+    (site.indirect && site.third_party().is_some()).then_some(
+        "this calls through a pointer, probably to a function of yours that ends in a tail call; \
+         build with -fno-optimize-sibling-calls to see it",
+    )
 }
 
 /// `text`, changed so that no part of it passes for a report.

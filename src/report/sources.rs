@@ -22,16 +22,18 @@ pub struct Excerpt {
     pub lines: Vec<String>,
     /// The bytes, in the line asked for, of the name or token at the column.
     pub span: Range<usize>,
+    /// The column, from 1, in characters of the file. Debug data counts bytes.
+    pub column: Option<u32>,
 }
 
 /// Reads source files, each once. Only regular files are read, and only their first 16 MiB.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Sources {
     files: FxHashMap<String, Lines>,
     kept_bytes: usize,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Lines {
     bytes: Vec<u8>,
     /// The start of each line as far as any was asked for, then the end of the last.
@@ -55,11 +57,14 @@ impl Sources {
             self.files.insert(source.file.clone(), Lines { bytes, starts: vec![0] });
         }
         let file = self.files.get_mut(&source.file)?;
-        let span = span(file.line(number)?, source.column);
+        let line = file.line(number)?;
+        let span = span(line, source.column);
+        let before = source.column.and_then(|column| line.get(..column.checked_sub(1)? as usize));
+        let column = before.map(|before| text::decode(before).chars().count() as u32 + 1);
         let first_line = number.saturating_sub(around).max(1);
         let numbers = first_line..=number.saturating_add(around);
         let lines = numbers.map_while(|number| Some(show(file.line(number)?))).collect();
-        Some(Excerpt { first_line, lines, span })
+        Some(Excerpt { first_line, lines, span, column })
     }
 }
 

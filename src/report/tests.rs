@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::finding::{Frame, Module, Source};
+use crate::kind::Kind;
 use crate::options::{Color, Options};
 use crate::property;
 use crate::sample::{context, finding};
@@ -17,9 +18,9 @@ fn report(source: &[u8], place: &str, change: impl FnOnce(&mut Finding, &mut Sty
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("synth.c");
     fs::write(&path, source).unwrap();
-    let caller = format!("render | /bin/synth | {}:{place}", path.display());
+    let caller = format!("render | /opt/synth | {}:{place}", path.display());
     let mut found = finding("malloc", &[&caller, "| /lib/libjack.so.0", ""]);
-    found.context = context("JACK", "synth", "/bin/synth");
+    found.context = context("JACK", "synth", "/opt/synth");
     let mut style = Style { strip_path_prefix: format!("{}/", folder.path().display()), ..plain() };
     change(&mut found, &mut style);
     Renderer::new().render(&found, &style)
@@ -39,9 +40,9 @@ Intercepted call to real-time unsafe function `malloc` in real-time context!
       |
     2 |     p = malloc(n);
       |         ^^^^^^
-    Context: synth (JACK, /bin/synth)
+    Context: synth (JACK, /opt/synth)
     Thread:  8 \"audio\"
-    Advice:  Allocate before real-time work starts: reserve the capacity, or use a fixed buffer or a pool.
+    Advice:  Allocate before real-time work starts: reserve the capacity, or use a fixed buffer or a pool. Keep memory for reuse, or pass it to another thread to release.
 
 ";
     assert_eq!(report.body, expected);
@@ -54,12 +55,23 @@ Intercepted call to real-time unsafe function `malloc` in real-time context!
 #[test]
 fn a_thread_is_not_told_to_return_from_its_sleep() {
     let sleep = |api| Finding {
-        kind: crate::kind::Kind::Sleep,
-        context: context(api, "audio", "/bin/synth"),
+        kind: Kind::Sleep,
+        context: context(api, "audio", "/opt/synth"),
         ..finding("usleep", &[])
     };
     assert!(advice(&sleep("thread")).contains("clock_nanosleep to an absolute time"));
     assert!(advice(&sleep("JACK")).starts_with("Return instead"));
+}
+
+#[test]
+fn no_advice_recommends_what_the_finding_already_does() {
+    let call = |kind, function, caller: &str| Finding { kind, ..finding(function, &[caller]) };
+    let mutex = call(Kind::Lock, "pthread_mutex_lock", "render | /opt/synth");
+    assert!(!advice(&mutex).contains("try-lock"));
+    let atomic = call(Kind::Lock, "pthread_mutex_lock", "| /lib/libatomic.so.1");
+    assert!(advice(&atomic).starts_with("This atomic is not lock-free"));
+    let unlock = call(Kind::Wake, "pthread_mutex_unlock", "render | /opt/synth");
+    assert!(advice(&unlock).contains("even after a try-lock"));
 }
 
 #[test]
@@ -86,7 +98,7 @@ fn each_event_has_its_headline() {
 fn without_symbolize_no_name_or_line_shows() {
     let report = report(b"p = malloc(n);", "1:5", |_, style| style.symbolize = false);
     assert!(!report.body.contains("render") && !report.body.contains("malloc(n)"));
-    assert_eq!(report.summary, "SUMMARY: RealtimeSanitizer: unsafe-library-call (/bin/synth+0x10)");
+    assert_eq!(report.summary, "SUMMARY: RealtimeSanitizer: unsafe-library-call (/opt/synth+0x10)");
 }
 
 #[test]
@@ -136,7 +148,7 @@ fn an_excerpt_marks_the_name_and_stops_at_the_files_ends() {
     for (column, marked) in
         [(Some(13), "push_back"), (Some(22), "push_back"), (None, "/* é */ v.push_back(1);")]
     {
-        let Excerpt { first_line, lines, span } = excerpt(2, column).unwrap();
+        let Excerpt { first_line, lines, span, .. } = excerpt(2, column).unwrap();
         assert_eq!((first_line, &lines[1][span]), (1, marked));
         assert_eq!(lines, ["a", "    /* é */ v.push_back(1);", "c"]);
     }

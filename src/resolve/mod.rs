@@ -1,35 +1,36 @@
 //! Turns a record of raw addresses into a [`Finding`].
 
+mod calls;
+mod file;
+mod saved;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use self::file::File;
+use crate::blame::Origins;
 use crate::channel::{Body, Channel, EntryId};
 use crate::finding::{Context, Finding, Frame, Module};
 use crate::record::{self, Event, Location, MAX_FRAMES, Record, Violation};
-use crate::symbolize::{Detail, Identity, Lookup, Symbol, Symbols, demangle, hexadecimal};
+use crate::symbolize::{DebugFiles, Identity, demangle};
 
 /// Remembers what it has read, so it serves one channel only.
+#[derive(Default)]
 pub struct Resolver {
-    debug_folder: PathBuf,
+    debug_files: DebugFiles,
+    origins: Origins,
     files: Vec<File>,
     file_numbers: FxHashMap<Identity, usize>,
     /// None for an entry that is not a whole module record.
     loads: FxHashMap<EntryId, Option<Load>>,
     frames: FxHashMap<(Location, bool), Vec<Arc<Frame>>>,
-}
-
-/// One build of a module, which any number of processes may have loaded.
-struct File {
-    identity: Identity,
-    module: Arc<Module>,
-    symbols: Option<Symbols>,
+    /// What is known now of the frames of saved findings, by file, offset and address.
+    renewed: FxHashMap<(usize, u64, u64), Vec<Arc<Frame>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,26 +39,13 @@ struct Load {
     bias: u64,
 }
 
-impl Default for Resolver {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Resolver {
     pub fn new() -> Self {
-        Self::with_debug_folder(crate::symbolize::DEBUG_FOLDER.into())
+        Self::default()
     }
 
-    /// Looks for installed debug files in `debug_folder`.
-    pub fn with_debug_folder(debug_folder: PathBuf) -> Self {
-        Self {
-            debug_folder,
-            files: Vec::new(),
-            file_numbers: FxHashMap::default(),
-            loads: FxHashMap::default(),
-            frames: FxHashMap::default(),
-        }
+    pub fn with_debug_files(debug_files: DebugFiles) -> Self {
+        Self { debug_files, ..Self::default() }
     }
 
     /// Without `symbolize` no file is read, and frames have only module and offset.
@@ -68,16 +56,17 @@ impl Resolver {
         symbolize: bool,
     ) -> Finding {
         let function = demangle(&String::from_utf8_lossy(violation.function)).into_owned();
-        let mut stack = match violation.frames.split_first() {
-            Some((&stub, callers)) if violation.event == Event::LibraryCall => {
-                let stub = Frame::clone(&self.frames(channel, stub, false)[0]);
-                let mut stack = self.whole_stack(channel, callers, symbolize);
-                stack.insert(0, Arc::new(Frame { function: Some(function.clone()), ..stub }));
-                stack
-            }
-            _ => self.whole_stack(channel, &violation.frames, symbolize),
-        };
         let stubs = usize::from(violation.event == Event::LibraryCall);
+        let mut stack = Vec::with_capacity(violation.frames.len().min(MAX_FRAMES) + 1);
+        for (number, &location) in violation.frames.iter().take(MAX_FRAMES).enumerate() {
+            let start = stack.len();
+            stack.extend_from_slice(self.frames(channel, location, symbolize && number >= stubs));
+            if number < stubs {
+                Arc::make_mut(&mut stack[start]).function = Some(function.clone());
+            } else if violation.signal_frame == Some(number) {
+                Arc::make_mut(&mut stack[start]).signal = true;
+            }
+        }
         let body = violation.context.and_then(|id| Some(channel.get(id).ok()?.1));
         let context = match body.as_ref().map(Body::record) {
             Some(Ok(Record::Context(context))) => {
@@ -87,16 +76,23 @@ impl Resolver {
             _ => None,
         };
         hide_wrappers(&mut stack, stubs);
-        Finding {
+        let mut finding = Finding {
             event: violation.event,
             kind: violation.kind,
             function,
+            system_call: Some(violation.system_call).filter(|it| !it.is_empty()).map(String::from),
             pid: violation.pid,
             thread_id: violation.thread_id,
             thread_name: String::from_utf8_lossy(violation.thread_name).into(),
             context,
             stack,
+            test: None,
+            allowed: false,
+        };
+        if symbolize {
+            self.examine_calls(&mut finding);
         }
+        finding
     }
 
     pub fn context(&mut self, channel: &Channel, context: &record::Context<'_>) -> Context {
@@ -110,21 +106,11 @@ impl Resolver {
         locations: &[Location],
         symbolize: bool,
     ) -> Vec<Arc<Frame>> {
-        let mut stack = self.whole_stack(channel, locations, symbolize);
-        hide_wrappers(&mut stack, 0);
-        stack
-    }
-
-    fn whole_stack(
-        &mut self,
-        channel: &Channel,
-        locations: &[Location],
-        symbolize: bool,
-    ) -> Vec<Arc<Frame>> {
         let mut stack = Vec::with_capacity(locations.len().min(MAX_FRAMES) + 1);
         for &location in locations.iter().take(MAX_FRAMES) {
             stack.extend_from_slice(self.frames(channel, location, symbolize));
         }
+        hide_wrappers(&mut stack, 0);
         stack
     }
 
@@ -177,9 +163,11 @@ impl Resolver {
             let offset = location.offset;
             let frames = match location.module.and_then(|id| self.load(channel, id)) {
                 Some(Load { file, bias }) => {
-                    let file = &mut self.files[file];
-                    let lookup = symbolize.then(|| file.look_up(offset, &self.debug_folder));
-                    file.frames(offset, bias, lookup.unwrap_or_default())
+                    let (file, address) = (&mut self.files[file], offset.wrapping_add(bias));
+                    match symbolize {
+                        true => file.look_up(offset, address, &self.debug_files, &mut self.origins),
+                        false => vec![Arc::new(file.bare_frame(offset, address))],
+                    }
                 }
                 None => vec![Arc::new(Frame { address: offset, offset, ..Frame::default() })],
             };
@@ -189,61 +177,35 @@ impl Resolver {
     }
 
     fn load(&mut self, channel: &Channel, id: EntryId) -> Option<Load> {
-        *self.loads.entry(id).or_insert_with(|| {
-            let (_, body) = channel.get(id).ok()?;
+        if let Some(&known) = self.loads.get(&id) {
+            return known;
+        }
+        let load = channel.get(id).ok().and_then(|(_, body)| {
             let Ok(Record::Module(module)) = body.record() else { return None };
             let identity = Identity {
                 path: OsStr::from_bytes(module.path).into(),
                 build_id: module.build_id.to_vec(),
                 stamp: module.stamp,
             };
-            let file = *self.file_numbers.entry(identity).or_insert_with_key(|identity| {
-                self.files.push(File::new(identity.clone()));
-                self.files.len() - 1
-            });
-            Some(Load { file, bias: module.bias })
+            Some(Load { file: self.file_number(identity), bias: module.bias })
+        });
+        self.loads.insert(id, load);
+        load
+    }
+
+    fn file_number(&mut self, identity: Identity) -> usize {
+        *self.file_numbers.entry(identity).or_insert_with_key(|identity| {
+            self.files.push(File::new(identity.clone()));
+            self.files.len() - 1
         })
     }
 }
 
 /// Our frames round callbacks, threads and signal handlers tell the user nothing.
 fn hide_wrappers(stack: &mut Vec<Arc<Frame>>, stubs: usize) {
-    let is_wrapper =
-        |frame: &mut Arc<Frame>| frame.module.as_deref().is_some_and(Module::is_runtime);
+    // If a handler returns to a trampoline of ours, only that shows where the signal came.
+    let is_wrapper = |frame: &mut Arc<Frame>| {
+        !frame.signal && frame.module.as_deref().is_some_and(Module::is_runtime)
+    };
     stack.extract_if(stubs.min(stack.len()).., is_wrapper).for_each(drop);
-}
-
-impl File {
-    fn new(identity: Identity) -> Self {
-        let module = Module {
-            path: identity.path.to_string_lossy().into(),
-            build_id: Some(hexadecimal(&identity.build_id)).filter(|id| !id.is_empty()),
-            problem: None,
-        };
-        Self { identity, module: Arc::new(module), symbols: None }
-    }
-
-    fn look_up(&mut self, offset: u64, debug_folder: &Path) -> Lookup {
-        if self.identity.path.is_relative() {
-            return Lookup::default();
-        }
-        // Inflating glibc's debug data takes 50 ms, for lines that no user can change.
-        let detail = if self.module.is_glibc() { Detail::Names } else { Detail::Lines };
-        let open = || Symbols::open(&self.identity, detail, debug_folder);
-        self.symbols.get_or_insert_with(open).look_up(offset)
-    }
-
-    fn frames(&self, offset: u64, bias: u64, mut lookup: Lookup) -> Vec<Arc<Frame>> {
-        let module = match lookup.problem {
-            None => self.module.clone(),
-            problem => Arc::new(Module { problem, ..Module::clone(&self.module) }),
-        };
-        let outermost = lookup.symbols.pop().unwrap_or_default();
-        let symbols = lookup.symbols.into_iter().map(|symbol| (symbol, true));
-        let frame = |(Symbol { function, source, implicit }, inlined)| {
-            let (address, module) = (offset.wrapping_add(bias), Some(module.clone()));
-            Arc::new(Frame { address, module, offset, function, source, inlined, implicit })
-        };
-        symbols.chain([(outermost, false)]).map(frame).collect()
-    }
 }

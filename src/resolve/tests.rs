@@ -1,5 +1,6 @@
 use std::fs;
 use std::iter::empty;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use object::read::elf::ElfFile64;
@@ -229,7 +230,12 @@ fn an_installed_debug_file_is_found_by_build_id_even_if_the_library_is_gone() {
     let installed = library.folder.path().join(".build-id/ab/12cd34.debug");
     fs::create_dir_all(installed.parent().unwrap()).unwrap();
     fs::rename(&library.path, &installed).unwrap();
-    let resolver = || Resolver::with_debug_folder(library.folder.path().into());
+    let resolver = || {
+        Resolver::with_debug_files(DebugFiles {
+            folder: library.folder.path().into(),
+            download: None,
+        })
+    };
     assert_eq!(library.names(&mut resolver(), code), ["inner", "outer"]);
     fs::write(&installed, Library::new(&["-Wl,--build-id=0xab12cd35"]).bytes).unwrap();
     library.problem(&mut resolver(), code);

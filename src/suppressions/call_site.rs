@@ -1,29 +1,74 @@
 //! What `call-site-matches` rules see of a finding: the call and its caller, in words that a
 //! rebuild does not change.
 
+use std::sync::Arc;
+
 use super::{Rule, Target};
-use crate::finding::{Finding, Module, Source};
+use crate::finding::{Finding, Frame, Module, Source};
 use crate::pattern::{abridged, bare_name};
+use crate::record::Event;
 use crate::text::printable;
 
-/// `malloc in render` if the caller has a name, in its lasting form and as it is, or else
-/// `malloc in unnamed code of synth.so`. Then `malloc in synth.so`.
-pub(super) fn names(finding: &Finding) -> impl Iterator<Item = String> {
-    let call = match finding.function.as_str() {
-        "" => finding.kind.into(),
-        function => bare_name(function),
-    };
-    let site = finding.call_site();
-    let function = site.and_then(|frame| frame.function.as_deref()).map(bare_name);
-    let module = site.and_then(|frame| frame.module.as_deref()).map_or("unknown code", unversioned);
-    let source = site.and_then(|frame| frame.source.as_ref());
-    let narrowest = match function {
-        Some(function) => placed(lasting(function), source),
-        None => format!("unnamed code of {module}"),
-    };
-    let others = function.into_iter().chain([module]).map(String::from);
-    let callers = std::iter::once(narrowest).chain(others);
-    callers.map(move |caller| printable(&format!("{call} in {caller}")).into())
+/// For the call site and for the direct caller: `malloc in render` if it has a name, in its lasting
+/// form and as it is, or else `malloc in unnamed code of synth.so`. Then `malloc in synth.so`.
+pub(super) fn names(finding: &Finding) -> Vec<String> {
+    let (site, direct) = (finding.call_site(), direct_caller(finding));
+    let mut callers = Vec::new();
+    for frame in [site].into_iter().chain((direct != site).then_some(direct)) {
+        let frame = frame.map(AsRef::as_ref);
+        callers.push(caller(frame));
+        callers.extend(frame.and_then(|it| it.function.as_deref()).map(|it| bare_name(it).into()));
+        callers.push(module(frame).into());
+    }
+    let plain = finding.system_call.as_ref().map(|_| finding.function.clone());
+    let calls = [call(finding)].into_iter().chain(plain);
+    let name = |call: &str, caller| printable(&format!("{call} in {caller}")).into_owned();
+    calls.flat_map(|call| Vec::from_iter(callers.iter().map(|it| name(&call, it)))).collect()
+}
+
+/// `malloc in Bank<*>::note`. All instances of a template are one place in the source, and their
+/// arguments change often.
+pub(super) fn narrowest(finding: &Finding) -> String {
+    let (call, caller) = (call(finding), caller(finding.call_site().map(AsRef::as_ref)));
+    printable(&format!("{} in {}", abridged(&call, "*"), abridged(&caller, "*"))).into()
+}
+
+fn call(finding: &Finding) -> String {
+    if finding.function.is_empty() { finding.kind.to_string() } else { finding.call().into() }
+}
+
+fn caller(frame: Option<&Frame>) -> String {
+    match frame.and_then(|frame| Some((frame.function.as_deref()?, frame.source.as_ref()))) {
+        Some((function, source)) => placed(lasting(bare_name(function)), source),
+        None => format!("unnamed code of {}", module(frame)),
+    }
+}
+
+fn module(frame: Option<&Frame>) -> &str {
+    frame.and_then(|it| it.module.as_deref()).map_or("unknown code", Module::unversioned_name)
+}
+
+/// The innermost frame of the program itself, be it a framework's. Stored rules name this frame, so
+/// what is chosen here must never change.
+fn direct_caller(finding: &Finding) -> Option<&Arc<Frame>> {
+    let file = finding.context.as_ref().and_then(|context| context.file.as_deref());
+    let frames = finding.frames_in_context();
+    let in_program = frames.iter().filter(|frame| {
+        let is_library = |module: &Module| module.is_installed() && module.path.contains("/lib");
+        let is_its = match &frame.source {
+            Some(source) if source.file.contains("/registry/src/") => false,
+            Some(_) => !frame.module.as_deref().is_none_or(is_library) || frame.is_in(file),
+            None => frame.is_in(file),
+        };
+        let is_allocator = finding.event == Event::LibraryCall
+            && frame.function.as_ref() == Some(&finding.function);
+        is_its && !is_allocator && !frame.implicit && !frame.is_system()
+    });
+    let is_marked = |it| finding.event == Event::BlockingCall && finding.stack.first() == Some(it);
+    (in_program.clone().find(|&frame| !is_marked(frame)))
+        .or_else(|| in_program.clone().next())
+        .or_else(|| frames.iter().find(|frame| !frame.is_system()))
+        .or_else(|| finding.call_site())
 }
 
 /// `Bank<*>::note::{lambda}` for `Bank<float>::note(int)::'lambda0'(int)::operator()`. What is left
@@ -56,20 +101,11 @@ fn placed(name: String, source: Option<&Source>) -> String {
     }
 }
 
-/// `libfftw3f.so` for `libfftw3f.so.3.6.10`.
-fn unversioned(module: &Module) -> &str {
-    let name = module.file_name();
-    name.find(".so.").map_or(name, |at| &name[..at + ".so".len()])
-}
-
 impl Rule {
-    /// Silences `finding`, in later builds too, and as little else as it can.
-    pub fn narrowest(finding: &Finding) -> Self {
-        // All instances of a template are one place in the source, and their arguments change often.
-        let name = names(finding).next().unwrap_or_default();
-        let name =
-            Vec::from_iter(name.splitn(2, " in ").map(|part| abridged(part, "*"))).join(" in ");
+    /// Silences the call of `finding` in the whole function that makes it, in later builds too.
+    pub fn for_function(finding: &Finding) -> Self {
         // In a file, a `#` after a space starts a comment.
+        let name = narrowest(finding);
         let pieces = name.split('#').map(|piece| match piece.trim_end() {
             trimmed if trimmed.len() < piece.len() => format!("{trimmed}*"),
             _ => piece.to_owned(),
@@ -81,11 +117,12 @@ impl Rule {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::finding::Owner;
     use crate::sample::finding;
     use crate::suppressions::{Suppressions, parse};
 
     fn saved(finding: &Finding) -> (String, Suppressions) {
-        let line = Rule::narrowest(finding).to_string();
+        let line = Rule::for_function(finding).to_string();
         (line.clone(), Suppressions::new(parse(line.as_bytes(), "saved").unwrap()))
     }
 
@@ -148,6 +185,19 @@ mod tests {
             assert!(
                 Suppressions::new(rules.clone()).matching(&finding("free", &[caller])).is_some()
             );
+        }
+    }
+
+    #[test]
+    fn a_rule_may_name_the_framework_that_makes_the_call_or_the_line_that_called_that() {
+        let callers =
+            ["juce::Lock::enter() | /a/app | /j/lock.h:1", "render | /a/app | /a/s.cpp:3"];
+        let mut found = finding("pthread_mutex_lock", &callers);
+        Arc::make_mut(&mut found.stack[1]).owner = Some(Owner::ThirdParty("JUCE".into()));
+        for caller in ["juce::Lock::enter", "render"] {
+            let rule =
+                Rule::new(Target::CallSiteMatches, &format!("^pthread_mutex_lock in {caller}$"));
+            assert!(Suppressions::new(vec![rule]).matching(&found).is_some(), "{caller}");
         }
     }
 

@@ -2,11 +2,14 @@
 
 mod call_site;
 mod index;
+mod line;
 mod rule;
 #[cfg(test)]
 mod tests;
 
 use self::index::Index;
+use self::line::Lines;
+pub use self::line::LookAlikes;
 pub use self::rule::{Error, Fault, MAX_FILE_BYTES, Rule, Target, load, parse};
 use crate::finding::Finding;
 use crate::options::Options;
@@ -15,13 +18,14 @@ use crate::symbolize::demangle;
 /// What stands for the file of the rules that a program carries.
 pub const DEFAULT_SUPPRESSIONS: &str = "__rtsan_default_suppressions";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Suppressions {
     rules: Vec<Rule>,
     functions: Index,
     stacks: Index,
     modules: Index,
     sites: Index,
+    lines: Lines,
 }
 
 impl Suppressions {
@@ -35,6 +39,7 @@ impl Suppressions {
             stacks: index(Target::CallStackContains),
             modules: index(Target::ModuleMatches),
             sites: index(Target::CallSiteMatches),
+            lines: Lines::new(&rules),
             rules,
         }
     }
@@ -62,7 +67,10 @@ impl Suppressions {
     /// Whether findings must be symbolized to be matched, even if reports show no names.
     pub fn needs_symbols(&self) -> bool {
         // Names tell where the context starts, which bounds a rule for a module.
-        !self.stacks.is_empty() || !self.modules.is_empty() || !self.sites.is_empty()
+        !(self.stacks.is_empty()
+            && self.modules.is_empty()
+            && self.sites.is_empty()
+            && self.lines.is_empty())
     }
 
     /// A rule that silences `finding`.
@@ -98,10 +106,13 @@ impl Suppressions {
             let matches = |&number: &usize| self.rules[number].pattern.matches_text(&site);
             Vec::from_iter(self.sites.candidates(&site).filter(matches))
         });
+        let system_call = finding.system_call.iter();
         self.by_function(&finding.function)
+            .chain(system_call.flat_map(|name| self.by_name(&self.functions, name)))
             .chain(names.flat_map(|name| self.by_name(&self.stacks, name)))
             .chain(by_module)
             .chain(by_site)
+            .chain(self.lines.matching(finding).iter().copied())
     }
 
     fn by_function<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> {

@@ -34,7 +34,11 @@ pub fn functions(
     mut visit: impl FnMut(Function<'_>),
 ) -> Result<(), String> {
     let store = Store::default();
-    let locator = Locator { store: &store, debug_folder: debug_folder.unwrap_or(Path::new("")) };
+    let locator = Locator {
+        store: &store,
+        debug_folder: debug_folder.unwrap_or(Path::new("")),
+        download: None,
+    };
     let binary = locator.binary(module).map_err(|problem| problem.to_string())?;
     let is_stripped = binary.file.elf_symbol_table().len() <= 1;
     let debug = match debug_folder.filter(|_| is_stripped) {

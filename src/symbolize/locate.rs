@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use object::Object;
 
 use super::elf::{Elf, Store};
-use super::{Identity, Problem, hexadecimal};
+use super::{Download, Identity, Problem, hexadecimal};
 
 pub(super) struct Locator<'a, 'b> {
     pub(super) store: &'a Store,
     /// Where separate debug files are installed.
     pub(super) debug_folder: &'b Path,
+    pub(super) download: Option<&'b Download>,
 }
 
 impl<'a> Locator<'a, '_> {
@@ -28,7 +29,7 @@ impl<'a> Locator<'a, '_> {
         if same { Ok(binary) } else { Err(Problem::Changed) }
     }
 
-    /// The separate debug file, by build id or else by the binary's debug link.
+    /// The separate debug file, by build id, else by the binary's debug link, else downloaded.
     pub(super) fn debug_file(
         &self,
         module: &Identity,
@@ -37,6 +38,7 @@ impl<'a> Locator<'a, '_> {
         let link = binary.and_then(|binary| binary.file.gnu_debuglink().ok().flatten());
         let linked = link.into_iter().flat_map(|(name, _)| self.linked_paths(&module.path, name));
         let paths = self.build_id_path(&module.build_id).into_iter().chain(linked);
+        let paths = paths.chain(self.downloaded(&module.build_id, module));
         self.first_match(paths.filter(|path| *path != module.path), |debug| {
             // A build id says the same as the checksum, without reading the whole file.
             if !module.build_id.is_empty() && !debug.build_id().is_empty() {
@@ -47,10 +49,15 @@ impl<'a> Locator<'a, '_> {
     }
 
     /// The file into which `dwz` moved what `debug` shares with others.
-    pub(super) fn supplement(&self, debug: &Elf<'a>) -> Result<Option<Elf<'a>>, Problem> {
+    pub(super) fn supplement(
+        &self,
+        module: &Identity,
+        debug: &Elf<'a>,
+    ) -> Result<Option<Elf<'a>>, Problem> {
         let Ok(Some((name, build_id))) = debug.file.gnu_debugaltlink() else { return Ok(None) };
         let named = real_folder(debug.mapping.path()).join(OsStr::from_bytes(name));
         let paths = [named.clone()].into_iter().chain(self.build_id_path(build_id));
+        let paths = paths.chain(self.downloaded(build_id, module));
         let found = self.first_match(paths, |supplement| supplement.build_id() == build_id)?;
         found.map(Some).ok_or(Problem::DebugFileMissing(named))
     }
@@ -71,6 +78,12 @@ impl<'a> Locator<'a, '_> {
             outcome = outcome.and(Err(problem));
         }
         outcome
+    }
+
+    /// Downloads only if the iterator gets this far.
+    fn downloaded(&self, build_id: &[u8], module: &Identity) -> impl Iterator<Item = PathBuf> {
+        let download = self.download.filter(|_| !build_id.is_empty());
+        download.into_iter().filter_map(move |download| download(build_id, &module.path))
     }
 
     fn build_id_path(&self, build_id: &[u8]) -> Option<PathBuf> {

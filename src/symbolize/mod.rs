@@ -8,6 +8,7 @@ mod demangle;
 mod dwarf;
 mod elf;
 mod functions;
+mod linkage;
 mod locate;
 mod mapping;
 mod split;
@@ -22,6 +23,7 @@ use self::demangle::is_mangled;
 use self::dwarf::Dwarf;
 use self::elf::{Elf, Store};
 pub use self::functions::{Function, functions};
+pub(crate) use self::linkage::Linkage;
 use self::locate::Locator;
 use self::mapping::Mapping;
 use self::table::Table;
@@ -30,6 +32,23 @@ use crate::record::FileStamp;
 
 /// Where the system installs separate debug files.
 pub const DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+/// Where to look for the debug data that a module does not hold itself.
+pub struct DebugFiles {
+    /// Where separate debug files are installed.
+    pub folder: PathBuf,
+    /// The last resort.
+    pub download: Option<Download>,
+}
+
+/// Gets the debug file with a build id, for the module at a path, and returns where it is.
+pub type Download = Box<dyn Fn(&[u8], &Path) -> Option<PathBuf> + Send>;
+
+impl Default for DebugFiles {
+    fn default() -> Self {
+        Self { folder: DEBUG_FOLDER.into(), download: None }
+    }
+}
 
 /// Tells a module from any other build of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +86,8 @@ pub(crate) enum Problem {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Detail {
     Names,
+    /// Lines too, if their debug data is on this machine.
+    LocalLines,
     Lines,
 }
 
@@ -88,9 +109,11 @@ self_cell::self_cell! {
 }
 
 impl Symbols {
-    pub(crate) fn open(module: &Identity, detail: Detail, debug_folder: &Path) -> Self {
+    pub(crate) fn open(module: &Identity, detail: Detail, debug_files: &DebugFiles) -> Self {
         Self::new(Store::default(), |store| {
-            let load = || Loaded::new(module, detail, &Locator { store, debug_folder });
+            let download = debug_files.download.as_ref().filter(|_| detail == Detail::Lines);
+            let locator = Locator { store, debug_folder: &debug_files.folder, download };
+            let load = || Loaded::new(module, detail, &locator);
             unless_corrupt(load)
                 .unwrap_or_else(|| Loaded::failed(Problem::Corrupt(module.path.clone())))
         })
@@ -141,8 +164,8 @@ impl<'a> Loaded<'a> {
             files: files.iter().map(|elf| elf.mapping).collect(),
             ..Self::default()
         };
-        if let Some(debug) = files.iter().find(|elf| detail == Detail::Lines && elf.has_dwarf()) {
-            let dwarf = locator.supplement(debug).and_then(|supplement| {
+        if let Some(debug) = files.iter().find(|elf| detail != Detail::Names && elf.has_dwarf()) {
+            let dwarf = locator.supplement(module, debug).and_then(|supplement| {
                 loaded.files.extend(supplement.iter().map(|elf| elf.mapping));
                 Dwarf::new(debug, supplement.as_ref(), &module.path)
             });

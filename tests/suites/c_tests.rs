@@ -119,7 +119,7 @@ impl Case {
         let runs = std::env::var("RTSAN_TEST_RUNS").map_or(1, |runs| runs.parse().unwrap());
         for _ in 0..runs {
             let run = if mode == Mode::Wrapped {
-                Run::wrapped([], &program)
+                Run::wrapped(["--show-all"], &program)
             } else {
                 Run::plain(&program)
             };

@@ -70,7 +70,7 @@ impl Synth {
     }
 
     fn wrapped(&self, options: &str, callbacks: &str) -> Outcome {
-        self.run(Run::wrapped(["--allow-empty"], &self.ours), options, callbacks)
+        self.run(Run::wrapped(["--show-all", "--allow-empty"], &self.ours), options, callbacks)
     }
 
     /// Ours, alone and under `rtsan-run`, with LLVM's default of halting.

@@ -29,7 +29,11 @@ impl Load {
     }
 
     fn wrapped(&self, flags: &[&str], shape: &str, count: u64) -> Outcome {
-        self.finish(Run::wrapped(flags.to_vec(), "./load").options(OPTIONS), shape, count)
+        self.finish(
+            Run::wrapped([&["--show-all"], flags].concat(), "./load").options(OPTIONS),
+            shape,
+            count,
+        )
     }
 
     /// Returns the program's peak memory in KiB, the larger of the two ways to run it.

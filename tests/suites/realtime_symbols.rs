@@ -126,7 +126,7 @@ fn a_template_is_named_without_its_arguments() {
     let scratch = Scratch::new();
     let program = methods(&scratch).executable("methods");
     for pattern in ["Gain::tick", "^dsp::Gain::tick$"] {
-        let outcome = Run::wrapped(["--realtime", pattern], &program).finish();
+        let outcome = Run::wrapped(["--show-all", "--realtime", pattern], &program).finish();
         outcome.assert_reported(["usleep", "usleep"]);
         let rules = scratch.write("rules", format!("call-stack-contains:{pattern}"));
         let flags = ["--realtime", pattern, "--suppressions", rules.to_str().unwrap()];

@@ -18,9 +18,10 @@ use super::clock::Clock;
 use super::counters::Counters;
 use super::hangs::Hangs;
 use super::processes::Processes;
+use super::test_names::TestNames;
 use super::violations::Violations;
-use crate::output::Console;
 use crate::output::words::counted;
+use crate::output::{Console, debuginfod};
 use crate::run::{Activity, Run, total};
 
 #[derive(Default)]
@@ -40,6 +41,7 @@ pub struct Intake {
     pub run: Run,
     processes: Processes,
     resolver: Resolver,
+    test_names: TestNames,
     counters: Counters,
     contexts: IndexMap<EntryId, LiveContext>,
     /// The `--realtime` patterns and thread names that matched something.
@@ -73,7 +75,8 @@ impl Intake {
             violations,
             run: Run::default(),
             processes,
-            resolver: Resolver::new(),
+            resolver: debuginfod::resolver(),
+            test_names: TestNames::default(),
             counters: Counters::new(clock),
             contexts: IndexMap::new(),
             matched: IndexSet::new(),
@@ -124,12 +127,15 @@ impl Intake {
     ) {
         let settings = self.processes.get(violation.process);
         let symbolize = settings.suppressions.needs_symbols()
+            || settings.options.allow_third_party
             || (settings.options.symbolize && !violation.captured);
         let mut finding = self.resolver.finding(self.channel, violation, symbolize);
         // Without symbols, its name would differ from the one that has the calls.
         if let Some(live) = violation.context.and_then(|id| self.contexts.get(&id)) {
             finding.context = Some(live.context.clone());
         }
+        finding.apply_third_party(&settings.options);
+        finding.test = self.test_names.of(&finding);
         self.violations.add(violation, finding, counters, settings, &mut self.console);
     }
 
@@ -168,6 +174,7 @@ impl Intake {
         self.violations.print_repeats(&mut self.console);
         self.violations.print_statistics(&self.processes, &self.counters, &mut self.console);
         let violation_status = self.violations.move_into(&mut self.run, &self.counters);
+        self.add_passing_commands();
         for LiveContext { context, activity, .. } in self.contexts.values() {
             let total = self.run.contexts.entry(context.clone()).or_default();
             activity.iter().for_each(|activity| total.merge(activity));
@@ -183,9 +190,18 @@ impl Intake {
         let duration_ms = self.clock.elapsed_ms();
         self.run.timeline.cover(duration_ms);
         self.run.read_sources();
+        self.run.find_debug_packages();
         // Unmapping every debug file takes longer than the exit that follows.
         std::mem::forget(self.resolver);
         Collected { run: self.run, console: self.console, duration_ms, violation_status }
+    }
+
+    /// A process that had findings is a case already, or its tests are.
+    fn add_passing_commands(&mut self) {
+        let commands = self.processes.all().map(|settings| &settings.command);
+        for command in commands.filter(|it| !self.violations.commands.contains(*it)) {
+            self.run.cases.entry(command.to_string()).or_default();
+        }
     }
 
     /// Whether a deadline is a share of the budget, and no call that was measured had one.
@@ -215,9 +231,9 @@ impl Intake {
             let sentence =
                 format!("a process ended halfway through {records}, perhaps of a violation");
             // It can only have been one more reason to fail.
-            match self.run.stacks.is_empty() {
-                true => self.run.failures.insert(sentence),
-                false => self.run.unchecked.insert(sentence),
+            match self.run.has_violations() {
+                true => self.run.unchecked.insert(sentence),
+                false => self.run.failures.insert(sentence),
             };
         }
     }

@@ -6,6 +6,7 @@ mod hangs;
 mod intake;
 mod processes;
 mod status_line;
+mod test_names;
 mod violations;
 
 use std::ffi::OsString;
@@ -70,7 +71,7 @@ impl Collector {
         arguments: output::Arguments,
         on_halt: impl Fn(u32) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let processes = Processes::new(flags, command.first().map(OsString::as_os_str))?;
+        let processes = Processes::new(flags, command)?;
         let options = processes.own().options.clone();
         let outputs = arguments.prepare()?;
 
@@ -81,12 +82,12 @@ impl Collector {
             Shared { channel, _file: file, finishing: false.into(), calling_time: false.into() };
         let shared = &*Box::leak(Box::new(shared));
 
-        let (quiet, clock) = (outputs.quiet, clock::Clock::start());
+        let (detail, clock) = (outputs.detail, clock::Clock::start());
         let work = move || {
             stand_back();
-            let violations = Violations::new(clock, quiet, on_halt);
+            let violations = Violations::new(clock, detail, on_halt);
             let intake = Intake::new(&shared.channel, clock, processes, violations);
-            collect(shared, intake, StatusLine::new(quiet))
+            collect(shared, intake, StatusLine::new(detail.quiet))
         };
         let builder = thread::Builder::new().name("rtsan-collect".into()).stack_size(STACK_BYTES);
         signals::block_all();

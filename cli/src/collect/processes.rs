@@ -1,7 +1,7 @@
 //! The options and suppressions of each process, which may all differ.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,13 +14,17 @@ use rtsan_core::record::{FileStamp, Process};
 use rtsan_core::suppressions::Suppressions;
 
 use crate::own_options::own_options;
-use crate::run::RuleUse;
+use crate::run::{RuleUse, command_line};
 
 #[derive(Clone, Default)]
 pub struct Settings {
     pub pid: u32,
+    /// The process's command line, which names the test where the stack does not.
+    pub command: Arc<str>,
     pub options: Arc<Options>,
     pub suppressions: Arc<Suppressions>,
+    /// It is not the command that we started.
+    pub is_child: bool,
 }
 
 #[derive(Default)]
@@ -43,10 +47,13 @@ struct Origin {
 }
 
 impl Processes {
-    pub fn new(flags: &str, program: Option<&OsStr>) -> Result<Self> {
+    pub fn new(flags: &str, command: &[OsString]) -> Result<Self> {
+        let program = command.first().map(OsString::as_os_str);
         let mut processes = Self { flags: flags.to_owned(), ..Self::default() };
         processes.own =
             processes.load_settings(std::process::id(), own_options(flags, program)?, b"")?;
+        let words = Vec::from_iter(command.iter().map(|word| word.to_string_lossy().into()));
+        processes.own.command = command_line(&words).into();
         Ok(processes)
     }
 
@@ -54,7 +61,15 @@ impl Processes {
         let options = Options::of_process(process, &self.flags)?;
         let fallback = Settings { options: options.0.clone().into(), ..self.own.clone() };
         let settings = self.load_settings(process.pid, options, process.default_suppressions);
-        self.by_entry.insert(id, settings.as_ref().map_or(fallback, Settings::clone));
+        let words = process.command.strip_suffix(b"\0").unwrap_or(process.command);
+        let words = words.split(|&byte| byte == 0).map(|it| String::from_utf8_lossy(it).into());
+        let command = match process.command {
+            [] => self.own.command.clone(),
+            _ => command_line(&Vec::from_iter(words)).into(),
+        };
+        let is_child = command != self.own.command;
+        let known = settings.as_ref().map_or(fallback, Settings::clone);
+        self.by_entry.insert(id, Settings { command, is_child, ..known });
         settings.map(drop)
     }
 
@@ -74,6 +89,7 @@ impl Processes {
             pid,
             suppressions: self.rule_set(&options, built_in)?,
             options: options.into(),
+            ..Settings::default()
         })
     }
 

@@ -16,7 +16,7 @@ use rtsan_core::status;
 use super::clock::Clock;
 use super::counters::Counters;
 use super::processes::{Processes, Settings};
-use crate::output::Console;
+use crate::output::{Console, Detail, Selection};
 use crate::run::{Run, Stack, Tally, Timeline, add, first_failure, total};
 
 /// Keeps sampling to a few percent of a processor, however many stacks there are.
@@ -26,7 +26,7 @@ type Live = &'static [AtomicU64; Violation::COUNTERS];
 
 pub struct Violations {
     clock: Clock,
-    quiet: bool,
+    detail: Detail,
     on_halt: Arc<dyn Fn(u32) + Send + Sync>,
     stacks: IndexMap<Stack, Tally>,
     reported: Vec<Reported>,
@@ -34,6 +34,9 @@ pub struct Violations {
     repeats: Vec<Repeats>,
     /// Which of `stacks` went where.
     printed: HashSet<(usize, Log)>,
+    selection: Selection,
+    /// Of the processes that had findings.
+    pub commands: HashSet<Arc<str>>,
     status: Option<i32>,
     timeline: Timeline,
     sampled_ms: u64,
@@ -45,6 +48,8 @@ struct Reported {
     /// In `stacks`.
     stack: usize,
     kind: Kind,
+    allowed: bool,
+    test: Arc<str>,
     /// Of the process whose options apply.
     pid: u32,
     first_ms: u64,
@@ -68,16 +73,22 @@ struct Repeats {
 }
 
 impl Violations {
-    pub fn new(clock: Clock, quiet: bool, on_halt: impl Fn(u32) + Send + Sync + 'static) -> Self {
+    pub fn new(
+        clock: Clock,
+        detail: Detail,
+        on_halt: impl Fn(u32) + Send + Sync + 'static,
+    ) -> Self {
         Self {
             clock,
-            quiet,
+            detail,
             on_halt: Arc::new(on_halt),
             stacks: IndexMap::new(),
             reported: Vec::new(),
             suppressed: Vec::new(),
             repeats: Vec::new(),
             printed: HashSet::new(),
+            selection: Selection::default(),
+            commands: HashSet::new(),
             status: None,
             timeline: Timeline::default(),
             sampled_ms: 0,
@@ -87,7 +98,7 @@ impl Violations {
     pub fn add(
         &mut self,
         violation: &Violation<'_>,
-        finding: Finding,
+        mut finding: Finding,
         counters: Live,
         settings: &Settings,
         console: &mut Console,
@@ -97,7 +108,7 @@ impl Violations {
         let (pid, options) = (settings.pid, settings.options.clone());
         let rules = settings.suppressions.all_matching(&finding);
         if violation.captured {
-            return give_verdict(if rules.is_empty() {
+            return give_verdict(if rules.is_empty() && !finding.allowed {
                 Verdict::Reported
             } else {
                 Verdict::Suppressed
@@ -109,24 +120,39 @@ impl Violations {
             return give_verdict(Verdict::Suppressed);
         }
 
+        let test = finding.test.as_deref().map_or_else(|| settings.command.clone(), Arc::from);
+        finding.test = finding.test.or_else(|| settings.is_child.then(|| test.to_string()));
+        self.commands.insert(settings.command.clone());
         let finding = Arc::new(finding);
-        let (stack, _) = self.stacks.insert_full(Stack(finding.clone()), Tally::default());
-        let log = Log::new(options.log_path.as_deref(), finding.pid);
-        let is_wanted = !self.quiet || matches!(log, Log::File(_));
-        let is_due = self.printed.insert((stack, log)) || !options.suppress_equal_stacks;
-        if is_wanted && !options.suppress_equal_stacks {
-            let (entry, finding, options) = (self.reported.len(), finding.clone(), options.clone());
-            self.repeats.push(Repeats { entry, finding, options, printed: 1 });
-        }
+        let stack = self.stacks.entry(Stack(finding.clone()));
+        let (stack, _) = (stack.index(), stack.or_default());
+        let (kind, allowed) = (finding.kind, finding.allowed);
         let first_ms = self.clock.offset_ms(violation.time_ns);
         self.reported.push(Reported {
             counters,
             stack,
-            kind: finding.kind,
+            kind,
+            allowed,
+            test,
             pid,
             first_ms,
             count: 0,
         });
+        if allowed {
+            return give_verdict(Verdict::Suppressed);
+        }
+
+        let log = Log::new(options.log_path.as_deref(), finding.pid);
+        let to_file = matches!(log, Log::File(_));
+        let is_wanted = !self.detail.quiet || to_file;
+        let is_new = self.printed.insert((stack, log))
+            && (self.detail.all || to_file || (is_wanted && self.selection.admits(&finding)));
+        let is_due = is_new || !options.suppress_equal_stacks;
+        if is_wanted && !options.suppress_equal_stacks {
+            let (entry, finding, options) =
+                (self.reported.len() - 1, finding.clone(), options.clone());
+            self.repeats.push(Repeats { entry, finding, options, printed: 1 });
+        }
         let status = options.exitcode.unwrap_or(status::VIOLATIONS);
         self.status = Some(first_failure(self.status.unwrap_or(0), status));
 
@@ -157,7 +183,7 @@ impl Violations {
         for entry in &mut self.reported {
             let before = entry.count;
             entry.count = counters.read(&entry.counters[Violation::COUNT], before);
-            let mut more = entry.count - before;
+            let mut more = if entry.allowed { 0 } else { entry.count - before };
             let from_ms = if before == 0 { entry.first_ms } else { self.sampled_ms };
             if before == 0 && more > 0 {
                 self.timeline.add(entry.kind, from_ms..from_ms, 1);
@@ -172,7 +198,7 @@ impl Violations {
 
     /// As of the last sample.
     pub fn count(&self) -> u64 {
-        total(self.reported.iter().map(|entry| entry.count))
+        total(self.reported.iter().filter(|entry| !entry.allowed).map(|entry| entry.count))
     }
 
     pub fn distinct(&self) -> usize {
@@ -199,7 +225,7 @@ impl Violations {
     ) {
         let asking = processes.all().filter(|process| process.options.print_stats_on_exit);
         let mut totals: IndexMap<_, _> = asking.map(|it| (it.pid, (&it.options, [0; 3]))).collect();
-        for entry in self.reported.iter().filter(|entry| entry.count > 0) {
+        for entry in self.reported.iter().filter(|entry| entry.count > 0 && !entry.allowed) {
             if let Some((_, [all, unique, _])) = totals.get_mut(&entry.pid) {
                 add(all, entry.count);
                 add(unique, 1);
@@ -223,6 +249,7 @@ impl Violations {
                 count: entry.count,
                 callbacks: counters.read(&entry.counters[Violation::CALLS], 0),
                 last_callback: counters.read(&entry.counters[Violation::LAST_CALL], 0),
+                tests: [(entry.test.to_string(), entry.count.max(1))].into(),
             });
         }
         // A process may be killed between its record and its count.

@@ -38,7 +38,7 @@ impl Console {
     /// Runs `job` after all earlier ones.
     pub fn queue(&mut self, job: impl FnOnce(&mut Printer) + Send + 'static) {
         let printer = |progress: &Arc<Progress>| Printer {
-            renderer: Renderer::new(),
+            renderer: Renderer::without_repeats(),
             stderr_is_terminal: io::stderr().is_terminal(),
             progress: progress.clone(),
         };

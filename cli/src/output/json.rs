@@ -11,13 +11,14 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
 use indexmap::IndexSet;
+use rtsan_core::blame::{Blame, Origins};
 use rtsan_core::finding::{Context, Finding, Frame};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
 use rtsan_core::text;
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Activity, Launch, RuleUse, Run, SourceFile, Stack, Tally, Timeline};
+use crate::run::{Activity, Case, Launch, RuleUse, Run, SourceFile, Stack, Tally, Timeline};
 
 const FORMAT: &str = "rtsan";
 const VERSION: u32 = 1;
@@ -37,9 +38,15 @@ struct Document<'a> {
     launches: Cow<'a, [Launch]>,
     contexts: Vec<SavedContext<'a>>,
     findings: Vec<SavedFinding<'a>>,
+    /// Absent from files whose frames have no owners yet.
+    allowed: Option<Vec<SavedFinding<'a>>>,
     frames: Vec<Arc<Frame>>,
     rules: Vec<SavedRule<'a>>,
     files: Cow<'a, BTreeMap<String, SourceFile>>,
+    #[serde(default)]
+    cases: Vec<SavedCase<'a>>,
+    #[serde(default)]
+    debug_packages: Cow<'a, BTreeMap<String, String>>,
     timeline: Cow<'a, Timeline>,
     unchecked: Vec<Cow<'a, str>>,
     failures: Vec<Cow<'a, str>>,
@@ -63,10 +70,18 @@ struct SavedFinding<'a> {
     event: Event,
     kind: Kind,
     function: Cow<'a, str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    system_call: Option<Cow<'a, str>>,
     /// For scripts, which thus need no look-up.
     #[serde(skip_deserializing)]
     site: Option<&'a Frame>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    third_party: Option<&'a str>,
     context: Option<Cow<'a, Context>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    test: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    tests: Cow<'a, BTreeMap<String, u64>>,
     count: u64,
     callbacks: u64,
     last_callback: u64,
@@ -78,6 +93,13 @@ struct SavedFinding<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
+struct SavedCase<'a> {
+    name: Cow<'a, str>,
+    #[serde(flatten)]
+    case: Cow<'a, Case>,
+}
+
+#[derive(Serialize, Deserialize)]
 struct SavedRule<'a> {
     rule: Cow<'a, str>,
     origin: Cow<'a, str>,
@@ -86,20 +108,30 @@ struct SavedRule<'a> {
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let mut frames = FrameTable::default();
-    let findings = run.stacks.iter().map(|(Stack(finding), tally)| SavedFinding {
-        event: finding.event,
-        kind: finding.kind,
-        function: (&finding.function).into(),
-        site: finding.call_site().map(AsRef::as_ref),
-        context: finding.context.as_ref().map(Cow::Borrowed),
-        count: tally.count,
-        callbacks: tally.callbacks,
-        last_callback: tally.last_callback,
-        pid: finding.pid,
-        thread_id: finding.thread_id,
-        thread_name: (&finding.thread_name).into(),
-        stack: finding.stack.iter().map(|frame| frames.add(frame)).collect(),
-    });
+    let (mut findings, mut allowed) = (Vec::new(), Vec::new());
+    for (Stack(finding), tally) in &run.stacks {
+        let Blame { frame, third_party } = finding.blame();
+        if finding.allowed { &mut allowed } else { &mut findings }.push(SavedFinding {
+            event: finding.event,
+            kind: finding.kind,
+            function: (&finding.function).into(),
+            system_call: finding.system_call.as_ref().map(Cow::from),
+            site: frame.map(AsRef::as_ref),
+            third_party,
+            context: finding.context.as_ref().map(Cow::Borrowed),
+            test: finding.test.as_ref().map(Cow::from),
+            tests: Cow::Borrowed(&tally.tests),
+            count: tally.count,
+            callbacks: tally.callbacks,
+            last_callback: tally.last_callback,
+            pid: finding.pid,
+            thread_id: finding.thread_id,
+            thread_name: (&finding.thread_name).into(),
+            stack: finding.stack.iter().map(|frame| frames.add(frame)).collect(),
+        });
+    }
+    let cases =
+        run.cases.iter().map(|(name, it)| SavedCase { name: name.into(), case: Cow::Borrowed(it) });
     let contexts = run.contexts.iter().map(|(context, activity)| SavedContext {
         context: Cow::Borrowed(context),
         activity: Cow::Borrowed(activity),
@@ -118,10 +150,13 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         suppressed: run.suppressed,
         launches: (&run.launches).into(),
         contexts: contexts.collect(),
-        findings: findings.collect(),
+        findings,
+        allowed: Some(allowed),
         frames: frames.distinct.into_iter().cloned().collect(),
         rules: rules.collect(),
         files: Cow::Borrowed(&run.files),
+        cases: cases.collect(),
+        debug_packages: Cow::Borrowed(&run.debug_packages),
         timeline: Cow::Borrowed(&run.timeline),
         unchecked: run.unchecked.iter().map(Cow::from).collect(),
         failures: run.failures.iter().map(Cow::from).collect(),
@@ -182,11 +217,32 @@ fn explain(error: serde_json::Error) -> anyhow::Error {
 }
 
 impl Document<'_> {
-    fn into_run(self) -> Result<Run> {
+    fn into_run(mut self) -> Result<Run> {
         if self.launches.is_empty() {
             bail!("it holds no launch");
         }
+        for Launch { ending, violation_status, .. } in &*self.launches {
+            if !ending.is_possible() {
+                bail!("no process can end as {}", serde_json::to_string(ending)?);
+            }
+            if let Some(status) = violation_status.filter(|&it| u8::try_from(it).is_err()) {
+                bail!("its violation_status is {status}, but a status is from 0 to 255");
+            }
+        }
+        if self.allowed.is_none() {
+            let mut origins = Origins::default();
+            for frame in &mut self.frames {
+                let owner = origins.owner(frame);
+                Arc::make_mut(frame).owner = owner;
+            }
+        }
         let mut run = Run {
+            cases: self
+                .cases
+                .into_iter()
+                .map(|it| (it.name.into(), it.case.into_owned()))
+                .collect(),
+            debug_packages: self.debug_packages.into_owned(),
             launches: self.launches.into_owned(),
             suppressed: self.suppressed,
             files: self.files.into_owned(),
@@ -201,7 +257,9 @@ impl Document<'_> {
         for SavedRule { rule, origin, count } in self.rules {
             run.rules.insert(rule.into(), RuleUse { origin: origin.into(), count });
         }
-        for (number, saved) in self.findings.into_iter().enumerate() {
+        let allowed = self.allowed.into_iter().flatten().map(|saved| (saved, true));
+        let findings = self.findings.into_iter().map(|saved| (saved, false)).chain(allowed);
+        for (number, (saved, allowed)) in findings.enumerate() {
             // Only a check that failed can have lost a context's record.
             if let Some(context) = saved.context.as_deref()
                 && !run.contexts.contains_key(context)
@@ -219,6 +277,9 @@ impl Document<'_> {
                 event: saved.event,
                 kind: saved.kind,
                 function: saved.function.into(),
+                system_call: saved.system_call.map(String::from),
+                test: saved.test.map(String::from),
+                allowed,
                 pid: saved.pid,
                 thread_id: saved.thread_id,
                 thread_name: saved.thread_name.into(),
@@ -227,7 +288,7 @@ impl Document<'_> {
             };
             let SavedFinding { count, callbacks, last_callback, .. } = saved;
             let tally = run.stacks.entry(Stack(finding.into())).or_default();
-            tally.merge(Tally { count, callbacks, last_callback });
+            tally.merge(Tally { count, callbacks, last_callback, tests: saved.tests.into_owned() });
         }
         Ok(run)
     }

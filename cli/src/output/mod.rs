@@ -2,16 +2,23 @@
 //! [`Arguments`] and a row in its table.
 
 mod console;
+pub mod debuginfod;
 mod destination;
+mod github;
 mod html;
 mod json;
+mod junit;
+mod replay;
 mod sarif;
+mod selection;
 mod summary;
 mod suppressions;
 pub mod words;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint::FilePath;
@@ -20,19 +27,23 @@ use rtsan_core::report::{Log, Style, printable};
 
 pub use self::console::Console;
 use self::destination::Destination;
-use crate::own_options::own_options;
+pub use self::selection::Selection;
 use crate::run::Run;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Save the whole run as JSON; for any of these files, - is stdout
+    /// Save the whole run as JSON; in any of these names, %p is the process id and - is stdout
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     json: Option<PathBuf>,
 
     /// Write the findings as SARIF, for code scanning
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     sarif: Option<PathBuf>,
+
+    /// Write JUnit XML, with a failure for each test that had a violation
+    #[arg(long, value_name = "FILE", value_hint = FilePath)]
+    junit: Option<PathBuf>,
 
     /// Write a self-contained page about the run
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
@@ -50,6 +61,10 @@ pub struct Arguments {
     #[arg(long, short)]
     quiet: bool,
 
+    /// Print a report for every distinct stack, and the whole summary
+    #[arg(long)]
+    show_all: bool,
+
     /// Accept a run that enters no real-time context
     #[arg(long)]
     allow_empty: bool,
@@ -60,49 +75,14 @@ const BASELINE: &str = "--write-suppressions";
 type Format = fn(&Run, &mut dyn Write) -> io::Result<()>;
 
 impl Arguments {
-    fn formats(&self) -> [(&'static str, &Option<PathBuf>, Format); 4] {
+    fn formats(&self) -> [(&'static str, &Option<PathBuf>, Format); 5] {
         [
             ("--json", &self.json, json::write),
             ("--sarif", &self.sarif, sarif::write),
+            ("--junit", &self.junit, junit::write),
             ("--html", &self.html, html::write),
             (BASELINE, &self.write_suppressions, suppressions::write),
         ]
-    }
-
-    /// Does all that `--from` asks, if it was given, and returns the exit status.
-    pub fn replay(&self, flags: &str) -> Option<Result<i32>> {
-        (!self.from.is_empty()).then(|| {
-            let mut console = Console::default();
-            let options = looks(flags)?;
-            let outputs = self.prepare()?;
-            let run = self.load()?;
-            for stack in run.stacks.keys().filter(|_| !self.quiet) {
-                let (finding, options) = (stack.0.clone(), options.clone());
-                console.queue(move |printer| printer.report(&finding, &options, 1));
-            }
-            Ok(outputs.publish(run, console, &options))
-        })
-    }
-
-    fn load(&self) -> Result<Run> {
-        let (mut run, mut empty) = (None::<Run>, Vec::new());
-        for path in &self.from {
-            let mut shard =
-                json::load(path).with_context(|| format!("cannot read {}", path.display()))?;
-            shard.launches.iter_mut().for_each(|launch| launch.allow_empty |= self.allow_empty);
-            if shard.checked_calls() == 0 && !shard.allows_empty() {
-                empty.push(format!("The run in {} checked nothing.", path.display()));
-            }
-            match &mut run {
-                Some(run) => run.merge(shard),
-                None => run = Some(shard),
-            }
-        }
-        let mut run = run.unwrap_or_default();
-        if run.checked_calls() > 0 {
-            run.unchecked.extend(empty);
-        }
-        Ok(run)
     }
 
     /// Makes sure, before any work is done, that each file can be written.
@@ -110,6 +90,7 @@ impl Arguments {
         let mut files: Vec<File> = Vec::new();
         for (flag, path, format) in self.formats() {
             let Some(path) = path else { continue };
+            let path = &with_process_id(path);
             let name = format!("{flag} {}", path.display());
             let destination =
                 Destination::prepare(path).with_context(|| format!("cannot write {name}"))?;
@@ -119,23 +100,33 @@ impl Arguments {
             }
             files.push(File { name, destination, format, is_baseline: flag == BASELINE });
         }
-        Ok(Outputs { files, quiet: self.quiet, allow_empty: self.allow_empty })
+        let detail = Detail { quiet: self.quiet, all: self.show_all };
+        Ok(Outputs { files, detail, allow_empty: self.allow_empty })
     }
 }
 
-/// The options that say how a saved run is shown. What was found is past changing.
-fn looks(flags: &str) -> Result<Options> {
-    let [options, inherited] = [own_options(flags, None)?.0, own_options("", None)?.0];
-    let Options { color, strip_path_prefix, print_summary, symbolize, .. } = options.clone();
-    if options != (Options { color, strip_path_prefix, print_summary, symbolize, ..inherited }) {
-        bail!("--from shows a run as it was: give the flags that change the checking to that run");
+/// Fills in `%p`, so that a runner that starts us for each test keeps the files of all.
+fn with_process_id(path: &Path) -> PathBuf {
+    let (mut rest, mut whole) = (path.as_os_str().as_bytes(), Vec::new());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
+        whole.extend([&rest[..at], std::process::id().to_string().as_bytes()].concat());
+        rest = &rest[at + 2..];
     }
-    Ok(Options { log_path: None, ..options })
+    OsString::from_vec([&whole, rest].concat()).into()
+}
+
+/// How much is printed.
+#[derive(Clone, Copy)]
+pub struct Detail {
+    /// No reports.
+    pub quiet: bool,
+    /// Every stack and every entry of the summary.
+    pub all: bool,
 }
 
 pub struct Outputs {
     files: Vec<File>,
-    pub quiet: bool,
+    pub detail: Detail,
     pub allow_empty: bool,
 }
 
@@ -167,7 +158,9 @@ impl Outputs {
             console.flush();
         }
         let style = Style::new(options, io::stderr().is_terminal());
-        console.print(Log::Stderr, summary::render(&run, &style, self.quiet));
+        let sites = run.sites();
+        console.print(Log::Stderr, github::publish(&run, &sites));
+        console.print(Log::Stderr, summary::render(&run, &sites, &style, self.detail));
         if let Some(File { name, .. }) = kept {
             let why = "is left as it was, since the check failed or checked nothing";
             console.print(Log::Stderr, format!("rtsan-run: {} {why}\n", printable(&name)));
@@ -175,6 +168,7 @@ impl Outputs {
         console.flush();
         let status = run.status();
         // Freeing a large run takes longer than the exit that follows.
+        std::mem::forget(sites);
         std::mem::forget(run);
         status
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
+use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rtsan_core::finding::{Finding, Frame};
@@ -12,7 +13,7 @@ use rtsan_core::report::{advice, printable};
 use serde_json::{Value, json};
 
 use super::words::{self, counted};
-use crate::run::{Call, Outcome, Run, Site};
+use crate::run::{Call, Ending, Outcome, Run, Site, without_dots};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -40,7 +41,16 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let notice = |level, text: &str| json!({ "level": level, "message": message(text) });
     let mut notices = Vec::from_iter(run.failures.iter().map(|text| notice("error", text)));
     let sound = matches!(run.outcome(), Outcome::Passed | Outcome::Violations);
-    notices.extend((!sound).then(|| notice("error", &words::verdict(run, sites.len()))));
+    // A notice of level `error` means that the tool failed.
+    let is_successful = run.failures.is_empty() && run.outcome() != Outcome::NothingChecked;
+    let level = if is_successful { "warning" } else { "error" };
+    notices.extend((!sound).then(|| notice(level, &words::verdict(run, &sites))));
+    let (ending, number) = match run.outcome() {
+        Outcome::ProgramFailed(Ending::Signaled(it) | Ending::Interrupted(it)) => {
+            ("exitSignalNumber", it)
+        }
+        _ => ("exitCode", run.status()),
+    };
     notices.extend(run.gaps().iter().map(|text| notice("warning", text)));
     let mut log = json!({
         "$schema": SCHEMA,
@@ -51,9 +61,10 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
                 "rules": Vec::from_iter(kinds.into_iter().map(rule)),
             }},
+            "columnKind": "unicodeCodePoints",
             "invocations": [{
-                "executionSuccessful": run.failures.is_empty() && run.outcome() != Outcome::NothingChecked,
-                "exitCode": run.status(),
+                "executionSuccessful": is_successful,
+                ending: number,
                 "toolExecutionNotifications": notices,
             }],
         }],
@@ -79,7 +90,7 @@ fn rule(kind: Kind) -> Value {
     let why = "Real-time code must finish in a bounded time, and this has no bound.";
     json!({
         "id": kind,
-        "shortDescription": { "text": format!("{what} in real-time code") },
+        "shortDescription": { "text": format!("{what} in real-time code.") },
         "fullDescription": { "text": format!("{what} in real-time code. {why}") },
         "help": { "text": why },
         "defaultConfiguration": { "level": "error" },
@@ -93,6 +104,11 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
     for (context, frequency) in site.contexts.iter().take(MOST_CONTEXTS) {
         text += &format!(" This place was reached {}.", words::frequency(context, frequency));
     }
+    text.extend(
+        site.third_party
+            .map(|owner| format!(" It is in {owner}, with none of your code on the way.")),
+    );
+    text.extend(words::tests(run, site).map(|tests| format!(" In the {tests}.")));
     let stacks = call.findings.iter().take(MOST_STACKS).map(|finding| {
         let frames = finding.stack.iter().map(|frame| json!({ "location": location(run, frame) }));
         let thread = message(&format!("Thread {}", finding.thread_name));
@@ -104,15 +120,18 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
     stacks.dedup();
     let mut result = json!({
         "ruleId": finding.kind,
-        "level": "error",
+        "level": if site.allowed { "note" } else { "error" },
         "message": message(&format!("{text} {}", advice(finding))),
-        "locations": Vec::from_iter(annotated(run, finding).map(|frame| location(run, frame))),
-        "partialFingerprints": { "rtsanCallSite/v1": fingerprint },
+        "locations": [primary_location(run, finding)],
+        "partialFingerprints": {
+            "primaryLocationLineHash": fingerprint,
+            "rtsanCallSite/v1": fingerprint,
+        },
         "occurrenceCount": call.count.max(1),
         "stacks": stacks,
     });
     // GitHub shows flows but not stacks.
-    let steps = finding.frames_in_context().iter().filter(|it| is_in_repository(run, it)).rev();
+    let steps = finding.frames_in_context().iter().filter(|it| run.is_in_repository(it)).rev();
     let steps = Vec::from_iter(steps.map(|frame| json!({ "location": location(run, frame) })));
     if steps.len() > 1 {
         result["codeFlows"] = json!([{ "threadFlows": [{ "locations": steps }] }]);
@@ -120,15 +139,18 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
     result
 }
 
-fn is_in_repository(run: &Run, frame: &Frame) -> bool {
-    frame.source.as_ref().is_some_and(|source| run.repository_path(source).is_some())
-}
-
-/// The call site, or if that is outside the repository, the nearest caller inside it.
-fn annotated<'a>(run: &Run, finding: &'a Finding) -> Option<&'a Frame> {
-    let site = finding.call_site()?;
-    let mut callers = finding.frames_in_context().iter().skip_while(|&frame| frame != site);
-    Some(callers.find(|frame| !frame.is_system() && is_in_repository(run, frame)).unwrap_or(site))
+/// GitHub refuses a whole file in which one result has no physical location. Generated code has
+/// none, so the file of its context, or else the command, stands in.
+fn primary_location(run: &Run, finding: &Finding) -> Value {
+    let frame = words::frame_in_repository(run, finding);
+    let mut location = frame.map_or(json!({}), |frame| location(run, frame));
+    if location.get("physicalLocation").is_none() {
+        let command = run.launches.first().and_then(|launch| launch.command.first());
+        let file = finding.context.as_ref().and_then(|context| context.file.as_ref()).or(command);
+        let file = file.map_or("unknown", String::as_str);
+        location["physicalLocation"]["artifactLocation"] = artifact(file);
+    }
+    location
 }
 
 /// Made of what neither a rebuild nor an edit elsewhere in the file changes.
@@ -142,40 +164,53 @@ fn fingerprint(run: &Run, finding: &Finding) -> u64 {
     let function = short_name(frame.and_then(|it| it.function.as_deref()).unwrap_or_default());
     let template = function.split('<').next();
     let line = source.and_then(|source| run.line_at(source)).unwrap_or_default();
-    let parts =
-        [Some(&*words::call(finding)), file, template].map(|it| it.unwrap_or("").to_owned());
+    // The name of the call behind `syscall` would change the fingerprints that are stored.
+    let call =
+        finding.system_call.as_ref().map_or_else(|| words::call(finding), |_| "syscall".into());
+    let parts = [Some(&*call), file, template].map(|it| it.unwrap_or("").to_owned());
     let line = String::from_iter(line.split_whitespace());
     parts.iter().chain([&line]).fold(0, |hash, part| mix_bytes(hash, part.as_bytes()))
 }
 
 fn location(run: &Run, frame: &Frame) -> Value {
     let mut location = json!({});
-    if let Some(source) = &frame.source {
-        location["physicalLocation"]["artifactLocation"] = match run.repository_path(source) {
-            Some(path) => json!({ "uri": uri(path), "uriBaseId": "%SRCROOT%" }),
-            None => json!({ "uri": uri(&source.file) }),
-        };
-        let numbers = [("startLine", source.line), ("startColumn", source.column)].into_iter();
-        for (name, number) in numbers.map_while(|(name, it)| Some((name, it.filter(|&n| n > 0)?))) {
+    let mut text = frame.function.as_deref().map(|function| short_name(function).into_owned());
+    // A relative path that is not the repository's would pass for one that is.
+    let source = frame.source.as_ref().and_then(|source| {
+        let outside = source.file.starts_with('/').then_some(&*source.file);
+        Some((source, run.repository_path(source).or(outside)?))
+    });
+    if let Some((source, path)) = source {
+        location["physicalLocation"]["artifactLocation"] = artifact(path);
+        let numbers = [("startLine", source.line), ("startColumn", run.column_at(source))];
+        for (name, number) in
+            numbers.into_iter().map_while(|(name, it)| Some((name, it.filter(|&n| n > 0)?)))
+        {
             location["physicalLocation"]["region"][name] = number.into();
         }
     } else if let Some(module) = &frame.module {
-        location["physicalLocation"] = json!({
-            "artifactLocation": { "uri": uri(&module.path) },
-            "address": { "relativeAddress": frame.offset },
-        });
+        location["physicalLocation"]["artifactLocation"] = artifact(&module.path);
+        let place = words::short_location(run, frame);
+        text = Some(text.map_or(place.clone(), |function| format!("{function} at {place}")));
     }
     if let Some(function) = &frame.function {
         location["logicalLocations"] =
             json!([{ "fullyQualifiedName": function, "kind": "function" }]);
-        location["message"] = message(&short_name(function));
+    }
+    if let Some(text) = text {
+        location["message"] = message(&text);
     }
     location
 }
 
-fn uri(path: &str) -> String {
-    let scheme = if path.starts_with('/') { "file://" } else { "" };
-    format!("{scheme}{}", utf8_percent_encode(path, ESCAPED_IN_URI))
+fn artifact(path: &str) -> Value {
+    let plain = without_dots(Path::new(path));
+    let plain = plain.to_string_lossy();
+    let uri = utf8_percent_encode(plain.trim_start_matches("./"), ESCAPED_IN_URI);
+    match path.starts_with('/') {
+        true => json!({ "uri": format!("file://{uri}") }),
+        false => json!({ "uri": uri.to_string(), "uriBaseId": "%SRCROOT%" }),
+    }
 }
 
 /// Plain text, in which nothing passes for a placeholder or a link.

@@ -1,12 +1,15 @@
 //! What a run ends with on the terminal: its causes, what was checked, and the verdict.
 
 use anstyle::AnsiColor;
+use indexmap::IndexMap;
 use rtsan_core::finding::Context;
 use rtsan_core::pattern::short_name;
-use rtsan_core::report::{Style, printable, without_counted_phrases};
+use rtsan_core::report::{self, Style, printable, without_counted_phrases};
 
+use super::Detail;
+use super::selection::MOST_THIRD_PARTY_REPORTS;
 use super::words::{self, counted};
-use crate::run::{Activity, Outcome, Run, Site};
+use crate::run::{Activity, Call, Outcome, Run, Site};
 
 const PLAIN: anstyle::Style = anstyle::Style::new();
 const BOLD: anstyle::Style = PLAIN.bold();
@@ -14,21 +17,35 @@ const BAD: anstyle::Style = AnsiColor::Red.on_default().bold();
 const GOOD: anstyle::Style = AnsiColor::Green.on_default().bold();
 const DOUBTFUL: anstyle::Style = AnsiColor::Yellow.on_default().bold();
 
-/// The contexts that a site's entry names; the reports and files have them all.
-const MOST_CONTEXTS: usize = 5;
+// How many entries each list has without `--show-all`. The files have them all.
+const MOST_OWN_SITES: usize = 25;
+const MOST_OWNERS: usize = 8;
+const MOST_SITES_OF_AN_OWNER: usize = 5;
+const MOST_DETAILS: usize = 5;
+const MOST_ENTRIES: usize = 20;
 
-/// With `advise`, each site gets the advice that its report would have given.
-pub fn render(run: &Run, style: &Style, advise: bool) -> String {
-    let mut page = Page { run, style, text: String::new() };
-    let sites = run.sites();
+pub fn render(run: &Run, sites: &[Site<'_>], style: &Style, detail: Detail) -> String {
+    let foreign = sites.iter().filter(|site| !site.allowed && site.third_party.is_some());
+    let lacks_reports = foreign.flat_map(|site| &site.calls).count() > MOST_THIRD_PARTY_REPORTS;
+    let is_cut = lacks_reports && !detail.quiet && !detail.all;
+    let mut page = Page { run, style, all: detail.all, is_cut, text: String::new() };
     let saw_code = !sites.is_empty() || !run.contexts.is_empty();
 
-    page.section("Violations by call site, worst first:", &sites, |page, site| {
-        page.site(site, advise);
+    page.sites(sites);
+    let hints = words::missing_lines(run, sites).into_iter().filter(|_| style.symbolize);
+    hints.for_each(|hint| page.line(2, PLAIN, &hint));
+    // A report would have given it, but what is allowed has none.
+    let advised = sites.iter().filter(|site| match site.allowed {
+        true => site.third_party.is_none(),
+        false => detail.quiet,
     });
-    if let Some(hint) = words::missing_lines(&sites).filter(|_| style.symbolize) {
-        page.line(2, PLAIN, &hint);
+    let mut advice = IndexMap::new();
+    for finding in advised.flat_map(|site| &site.calls).map(Call::finding) {
+        advice.entry(report::advice(finding)).or_insert(finding.kind);
     }
+    page.section("Advice:", advice, |page, (advice, kind)| {
+        page.line(2, PLAIN, &format!("{kind}: {advice}"));
+    });
     page.section("Real-time contexts:", &run.contexts, |page, (context, activity)| {
         page.context(context, activity);
     });
@@ -45,6 +62,10 @@ pub fn render(run: &Run, style: &Style, advise: bool) -> String {
         page.line(2, PLAIN, &format!("{text} ({})", rule.origin));
     });
     page.section("Not checked:", run.gaps(), |page, sentence| page.line(2, PLAIN, &sentence));
+    if page.is_cut {
+        page.text.push('\n');
+        page.line(0, PLAIN, "--show-all prints what is left out above; --html and --json save it.");
+    }
     if !page.text.is_empty() {
         page.text.push('\n');
     }
@@ -53,7 +74,7 @@ pub fn render(run: &Run, style: &Style, advise: bool) -> String {
         page.line(0, BAD, &format!("rtsan-run: {failure}"));
     }
     if saw_code || (run.failures.is_empty() && !run.allows_empty()) {
-        page.verdict(sites.len());
+        page.verdict(sites);
     }
     without_counted_phrases(page.text)
 }
@@ -61,6 +82,8 @@ pub fn render(run: &Run, style: &Style, advise: bool) -> String {
 struct Page<'a> {
     run: &'a Run,
     style: &'a Style,
+    all: bool,
+    is_cut: bool,
     text: String,
 }
 
@@ -70,22 +93,75 @@ impl Page<'_> {
         self.text.extend([&" ".repeat(indent), &*self.style.paint(look, &printable(text)), "\n"]);
     }
 
+    fn title(&mut self, title: &str) {
+        self.text.push('\n');
+        self.line(0, BOLD, title);
+    }
+
     fn section<Item>(
         &mut self,
         title: &str,
         items: impl IntoIterator<Item = Item>,
-        mut show: impl FnMut(&mut Self, Item),
+        show: impl FnMut(&mut Self, Item),
     ) {
-        for (number, item) in items.into_iter().enumerate() {
-            if number == 0 {
-                self.text.push('\n');
-                self.line(0, BOLD, title);
-            }
-            show(self, item);
+        let mut items = items.into_iter().peekable();
+        if items.peek().is_some() {
+            self.title(title);
+            self.list(items, MOST_ENTRIES, (2, ""), show);
         }
     }
 
-    fn site(&mut self, site: &Site<'_>, advise: bool) {
+    /// Shows the first `most` of `items`, and counts the rest, as `noun`s if there is one.
+    fn list<Item>(
+        &mut self,
+        items: impl IntoIterator<Item = Item>,
+        most: usize,
+        (indent, noun): (usize, &str),
+        mut show: impl FnMut(&mut Self, Item),
+    ) {
+        let mut items = items.into_iter();
+        let most = if self.all { usize::MAX } else { most };
+        items.by_ref().take(most).for_each(|item| show(self, item));
+        if let more @ 1.. = items.count() {
+            self.line(
+                indent,
+                PLAIN,
+                &match noun {
+                    "" => format!("and {more} more"),
+                    noun => format!("and {}", counted(more, &format!("more {noun}"))),
+                },
+            );
+            self.is_cut = true;
+        }
+    }
+
+    fn sites(&mut self, sites: &[Site<'_>]) {
+        // A long list need not name the same test in every entry.
+        let mut tests = sites.iter().map(|site| words::tests(self.run, site));
+        let first = tests.next().flatten().filter(|_| sites.len() > MOST_DETAILS);
+        let common = first.filter(|first| tests.all(|tests| tests.as_ref() == Some(first)));
+        self.list(
+            sites.chunk_by(Site::is_listed_with),
+            MOST_OWNERS,
+            (0, "owner"),
+            |page, sites| {
+                page.title(&format!("{}:", words::heading(&sites[0])));
+                let is_own = sites[0].third_party.is_none();
+                let most = if is_own { MOST_OWN_SITES } else { MOST_SITES_OF_AN_OWNER };
+                page.list(sites, most, (2, "call site"), |page, site| {
+                    page.site(site);
+                    if let Some(tests) = words::tests(page.run, site).filter(|_| common.is_none()) {
+                        page.line(6, PLAIN, &tests);
+                    }
+                });
+            },
+        );
+        if let Some(tests) = common {
+            self.line(2, PLAIN, &format!("All these call sites are in the {tests}"));
+        }
+    }
+
+    fn site(&mut self, site: &Site<'_>) {
         let frame = site.frame;
         let mut title = frame.map_or("(no stack)".into(), |it| words::location(it, self.style));
         if self.style.symbolize
@@ -101,24 +177,22 @@ impl Page<'_> {
                 self.line(6, PLAIN, &format!("({doubt})"));
             }
         }
-        for call in &site.calls {
-            let (kind, times) = (call.finding().kind, counted(call.count, "time"));
-            let call = match self.style.symbolize {
-                true => words::call_and_routes(call),
-                false => words::call(call.finding()).into(),
+        if let Some(doubt) = words::doubt(site) {
+            self.line(6, PLAIN, &format!("({doubt})"));
+        }
+        self.list(&site.calls, 2 * MOST_DETAILS, (6, "function"), |page, call| {
+            let line = match page.style.symbolize {
+                true => words::call_line(call),
+                false => {
+                    let (finding, times) = (call.finding(), counted(call.count, "time"));
+                    format!("{}: {}, {times}", finding.kind, words::call(finding))
+                }
             };
-            self.line(6, PLAIN, &format!("{kind}: {call}, {times}"));
-        }
-        for (context, frequency) in site.contexts.iter().take(MOST_CONTEXTS) {
-            self.line(6, PLAIN, &words::frequency(context, frequency));
-        }
-        if site.contexts.len() > MOST_CONTEXTS {
-            let more = counted(site.contexts.len() - MOST_CONTEXTS, "more context");
-            self.line(6, PLAIN, &format!("and in {more}"));
-        }
-        if advise {
-            words::advice(site).into_iter().for_each(|advice| self.line(6, PLAIN, advice));
-        }
+            page.line(6, PLAIN, &line);
+        });
+        self.list(&site.contexts, MOST_DETAILS, (6, "context"), |page, (context, frequency)| {
+            page.line(6, PLAIN, &words::frequency(context, frequency));
+        });
     }
 
     fn context(&mut self, context: &Context, activity: &Activity) {
@@ -138,15 +212,15 @@ impl Page<'_> {
         }
     }
 
-    fn verdict(&mut self, sites: usize) {
+    fn verdict(&mut self, sites: &[Site<'_>]) {
         let look = match self.run.outcome() {
             Outcome::Passed => GOOD,
-            _ if sites > 0 => BAD,
+            _ if self.run.has_violations() => BAD,
             _ => DOUBTFUL,
         };
         self.line(0, look, &format!("rtsan-run: {}", words::verdict(self.run, sites)));
-        if let Some(hint) = words::hint(self.run) {
-            self.line(0, PLAIN, hint);
+        if let Some(hint) = words::hint(self.run, sites) {
+            self.line(0, PLAIN, &hint);
         }
     }
 }

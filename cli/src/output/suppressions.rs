@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use rtsan_core::report::printable;
-use rtsan_core::suppressions::{DEFAULT_SUPPRESSIONS, Rule};
+use rtsan_core::suppressions::{DEFAULT_SUPPRESSIONS, LookAlikes, Rule};
 
 use crate::run::Run;
 
@@ -14,7 +14,12 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let (used, unused): (Vec<_>, Vec<_>) = kept.partition(|(_, rule)| rule.count > 0);
     // Sorted and without counts or line numbers, so that a diff shows only what changed.
     let mut needed = BTreeSet::from_iter(used.into_iter().map(|(text, _)| text.clone()));
-    needed.extend(run.stacks.keys().map(|stack| Rule::narrowest(&stack.0).to_string()));
+    let mut look_alikes = LookAlikes::besides(needed.iter());
+    for (finding, _) in run.failing() {
+        let text = finding.call_site().and_then(|site| run.line_at(site.source.as_ref()?));
+        let rule = text.and_then(|text| look_alikes.rule(finding, text));
+        needed.insert(rule.unwrap_or_else(|| Rule::for_function(finding)).to_string());
+    }
     let unused = unused.into_iter().map(|(text, _)| text).filter(|&text| !needed.contains(text));
     let unused = BTreeSet::from_iter(unused);
 

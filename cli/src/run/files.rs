@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use rtsan_core::finding::Source;
+use rtsan_core::finding::{Finding, Frame, Source};
 use rtsan_core::report::{NEWER_SOURCE, Sources, is_newer_than_code};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,9 @@ pub struct SourceFile {
     pub repository_path: Option<String>,
     /// Those near a call site, by number.
     pub lines: BTreeMap<u32, String>,
+    /// For a call site after characters of several bytes: by `LINE:COLUMN`, its column in characters.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, u32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub newer_than_binary: bool,
 }
@@ -27,6 +31,7 @@ impl SourceFile {
     pub fn merge(&mut self, other: Self) {
         self.repository_path = self.repository_path.take().or(other.repository_path);
         self.newer_than_binary |= other.newer_than_binary;
+        self.columns.extend(other.columns);
         for (number, line) in other.lines {
             self.lines.entry(number).or_insert(line);
         }
@@ -36,29 +41,44 @@ impl SourceFile {
 impl Run {
     /// Fills `files` from the disk.
     pub fn read_sources(&mut self) {
+        self.read_sources_of(&Vec::from_iter(self.stacks.keys().map(|stack| stack.0.clone())));
+    }
+
+    /// Keeps the lines that `files` has already.
+    pub(super) fn read_sources_of(&mut self, findings: &[Arc<Finding>]) {
         let (mut sites, mut names) = (BTreeMap::new(), BTreeSet::new());
-        for stack in self.stacks.keys() {
-            sites.extend(stack.0.call_site().and_then(|it| Some((it.source.as_ref()?, it))));
-            let sources = stack.0.frames_in_context().iter().filter_map(|it| it.source.as_ref());
+        for finding in findings {
+            sites.extend(finding.call_site().and_then(|it| Some((it.source.as_ref()?, it))));
+            let sources = finding.frames_in_context().iter().filter_map(|it| it.source.as_ref());
             names.extend(sources.map(|source| source.file.as_str()));
         }
         let mut sources = Sources::new();
         for (site, frame) in sites {
             let Some(excerpt) = sources.excerpt(site, AROUND) else { continue };
-            let file = self.files.entry(site.file.clone()).or_default();
-            file.newer_than_binary |= is_newer_than_code(frame);
-            file.lines.extend((excerpt.first_line..=u32::MAX).zip(excerpt.lines));
+            let column = excerpt.column.filter(|&column| Some(column) != site.column);
+            self.files.entry(site.file.clone()).or_default().merge(SourceFile {
+                repository_path: None,
+                lines: (excerpt.first_line..=u32::MAX).zip(excerpt.lines).collect(),
+                columns: position(site).zip(column).into_iter().collect(),
+                newer_than_binary: is_newer_than_code(frame),
+            });
         }
         let folder = env::current_dir().unwrap_or_default();
         for name in names {
             if let Some(path) = repository_path(Path::new(name), &folder) {
-                self.files.entry(name.to_owned()).or_default().repository_path = Some(path);
+                self.files.entry(name.to_owned()).or_default().repository_path.get_or_insert(path);
             }
         }
     }
 
     pub fn line_at(&self, source: &Source) -> Option<&str> {
         Some(self.files.get(&source.file)?.lines.get(&source.line?)?)
+    }
+
+    /// In characters, which only the line's text can tell.
+    pub fn column_at(&self, source: &Source) -> Option<u32> {
+        let counted = self.files.get(&source.file)?.columns.get(&position(source)?).copied();
+        counted.or(source.column.filter(|_| self.line_at(source).is_some()))
     }
 
     /// Why the lines at `source` may not be the ones that ran.
@@ -74,9 +94,17 @@ impl Run {
         lines.map(|(&number, text)| (number, text.as_str()))
     }
 
+    pub fn is_in_repository(&self, frame: &Frame) -> bool {
+        frame.source.as_ref().is_some_and(|source| self.repository_path(source).is_some())
+    }
+
     pub fn repository_path(&self, source: &Source) -> Option<&str> {
         self.files.get(&source.file)?.repository_path.as_deref()
     }
+}
+
+fn position(source: &Source) -> Option<String> {
+    Some(format!("{}:{}", source.line?, source.column?))
 }
 
 /// The repository is the one around `folder`. From a build folder outside any, it is the one around
@@ -93,7 +121,7 @@ fn repository_path(file: &Path, folder: &Path) -> Option<String> {
     Some(inside.to_string_lossy().into())
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut path, part| {
         match part {
             Component::ParentDir => drop(path.pop()),

@@ -1,7 +1,10 @@
 //! All that is known about a run, or about several merged. Every output is made from this alone.
 
+mod cases;
 mod files;
 mod gaps;
+mod packages;
+mod revise;
 mod sites;
 mod stack;
 mod timeline;
@@ -9,13 +12,14 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use rtsan_core::finding::Context;
+use rtsan_core::finding::{Context, Finding};
 use rtsan_core::status;
 use rtsan_core::timing::Timing;
 use serde::{Deserialize, Serialize};
 
-pub use self::files::SourceFile;
-pub use self::sites::{Call, Frequency, Site};
+pub use self::cases::{Case, CaseResult, command_line};
+pub use self::files::{SourceFile, without_dots};
+pub use self::sites::{Call, Frequency, Site, call_identity};
 pub use self::stack::{Stack, Tally};
 pub use self::timeline::Timeline;
 
@@ -24,13 +28,17 @@ pub struct Run {
     /// One, unless saved runs were merged.
     pub launches: Vec<Launch>,
     pub contexts: BTreeMap<Context, Activity>,
-    /// What was not suppressed, in the order first seen.
+    /// What was not suppressed, in the order first seen. Some may be allowed.
     pub stacks: IndexMap<Stack, Tally>,
     pub suppressed: u64,
     /// By the rule's text.
     pub rules: IndexMap<String, RuleUse>,
     /// By the name that frames give.
     pub files: BTreeMap<String, SourceFile>,
+    /// By name.
+    pub cases: IndexMap<String, Case>,
+    /// The package that has a module's debug symbols, by the module's path.
+    pub debug_packages: BTreeMap<String, String>,
     pub timeline: Timeline,
     /// Sentences about what was not checked.
     pub unchecked: IndexSet<String>,
@@ -62,6 +70,15 @@ pub enum Ending {
 }
 
 impl Ending {
+    /// Whether a process can end so. Any other number would be cut to a byte when we exit.
+    pub fn is_possible(self) -> bool {
+        match self {
+            Self::Exited(status) => u8::try_from(status).is_ok(),
+            Self::Signaled(signal) | Self::Interrupted(signal) => (1..128).contains(&signal),
+            Self::Stopped => true,
+        }
+    }
+
     /// As a shell would give it.
     fn status(self) -> i32 {
         match self {
@@ -81,6 +98,9 @@ pub struct Activity {
     /// Calls of kind `wake` that were only counted.
     pub wakes: u64,
     pub timing: Option<Timing>,
+    /// The calls in the process that made the fewest, if any did. Each numbers its calls anew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fewest_calls: Option<u64>,
 }
 
 impl Activity {
@@ -92,6 +112,7 @@ impl Activity {
         add(&mut self.calls, other.calls);
         add(&mut self.warmup_calls, other.warmup_calls);
         add(&mut self.wakes, other.wakes);
+        self.fewest_calls = self.fewest_calls.into_iter().chain(other.fewest_calls).min();
         if let Some(timing) = &other.timing {
             self.timing.get_or_insert_default().merge(timing);
         }
@@ -123,7 +144,7 @@ impl Run {
             Outcome::ProgramFailed(ending)
         } else if !self.failures.is_empty() {
             Outcome::OwnFailure
-        } else if !self.stacks.is_empty() {
+        } else if self.has_violations() {
             Outcome::Violations
         } else if self.checked_calls() == 0 && !self.allows_empty() {
             Outcome::NothingChecked
@@ -149,8 +170,18 @@ impl Run {
         self.launches.iter().all(|launch| launch.allow_empty)
     }
 
+    /// The findings that fail the run.
+    pub fn failing(&self) -> impl Iterator<Item = (&Finding, &Tally)> {
+        let findings = self.stacks.iter().map(|(stack, tally)| (&*stack.0, tally));
+        findings.filter(|(finding, _)| !finding.allowed)
+    }
+
+    pub fn has_violations(&self) -> bool {
+        self.failing().next().is_some()
+    }
+
     pub fn violations(&self) -> u64 {
-        total(self.stacks.values().map(|tally| tally.count))
+        total(self.failing().map(|(_, tally)| tally.count))
     }
 
     pub fn checked_calls(&self) -> u64 {
@@ -173,6 +204,10 @@ impl Run {
         for (name, file) in other.files {
             self.files.entry(name).or_default().merge(file);
         }
+        for (name, case) in other.cases {
+            self.cases.entry(name).and_modify(|known| known.merge(case.clone())).or_insert(case);
+        }
+        self.debug_packages.extend(other.debug_packages);
         self.timeline.merge(&other.timeline);
         self.unchecked.extend(other.unchecked);
         self.failures.extend(other.failures);

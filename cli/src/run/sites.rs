@@ -2,18 +2,25 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use rtsan_core::blame::Blame;
 use rtsan_core::finding::{Context, Finding, Frame, Source};
-use rtsan_core::kind::Kind;
 
 use super::stack::place;
-use super::{Activity, Run, Tally, add, total};
+use super::{Activity, Run, Stack, Tally, add, total};
 
 pub struct Site<'a> {
     pub frame: Option<&'a Frame>,
+    /// Whose it is, if none of the user's code led to it.
+    pub third_party: Option<&'a str>,
+    /// It does not fail the run.
+    pub allowed: bool,
+    /// The tests or commands that reached it, with how often, the most frequent first.
+    pub tests: Vec<(&'a str, u64)>,
     /// The most frequent first.
-    pub stacks: Vec<(&'a Finding, Tally)>,
+    pub stacks: Vec<(&'a Finding, &'a Tally)>,
     pub count: u64,
     /// The most frequent first.
     pub calls: Vec<Call<'a>>,
@@ -51,18 +58,28 @@ impl<'a> Key<'a> {
     }
 }
 
+/// The same for all findings in which one site calls one function.
+pub fn call_identity(finding: &Finding) -> u64 {
+    let site = Key::new(finding, finding.call_site().map(AsRef::as_ref));
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((site, finding.kind, finding.call()))
+}
+
 impl Run {
-    /// Worst first: one call in every callback is worse than many calls in the first.
+    /// The user's own first, then each owner's, then those that are allowed. Among those, the worst
+    /// first: one call in every callback is worse than many calls in the first.
     pub fn sites(&self) -> Vec<Site<'_>> {
-        let mut groups: IndexMap<Key<'_>, Vec<_>> = IndexMap::new();
-        for (stack, &tally) in &self.stacks {
-            let key = Key::new(&stack.0, stack.0.call_site().map(AsRef::as_ref));
-            groups.entry(key).or_default().push((&*stack.0, tally));
+        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+        for (Stack(finding), tally) in &self.stacks {
+            let Blame { frame, third_party } = finding.blame();
+            let key = (Key::new(finding, frame.map(AsRef::as_ref)), third_party, finding.allowed);
+            groups.entry(key).or_default().push((&**finding, tally));
         }
         let mut sites = Vec::from_iter(groups.into_values().map(|stacks| Site::new(self, stacks)));
         sites.sort_by_cached_key(|site| {
             Reverse((total(site.contexts.iter().map(|(_, it)| it.callbacks)), site.count))
         });
+        let owners = IndexSet::<_>::from_iter(sites.iter().filter_map(|site| site.third_party));
+        sites.sort_by_key(|it| (it.allowed, it.third_party.map(|name| owners.get_index_of(name))));
         sites
     }
 }
@@ -72,14 +89,24 @@ impl<'a> Site<'a> {
         self.frame?.source.as_ref()
     }
 
-    fn new(run: &Run, mut stacks: Vec<(&'a Finding, Tally)>) -> Self {
+    /// Whether both are listed under one heading.
+    pub fn is_listed_with(&self, other: &Self) -> bool {
+        (self.allowed, self.third_party) == (other.allowed, other.third_party)
+    }
+
+    fn new(run: &Run, mut stacks: Vec<(&'a Finding, &'a Tally)>) -> Self {
         stacks.sort_by_key(|(_, tally)| Reverse(tally.count));
-        let mut calls: IndexMap<(Kind, &str), Call<'_>> = IndexMap::new();
+        let mut calls: IndexMap<_, Call<'_>> = IndexMap::new();
+        let mut tests: IndexMap<&str, u64> = IndexMap::new();
         let mut tallies: BTreeMap<&Context, Vec<_>> = BTreeMap::new();
         for &(finding, tally) in &stacks {
-            let call = calls.entry((finding.kind, &finding.function)).or_default();
+            let call =
+                calls.entry((finding.kind, &finding.function, &finding.system_call)).or_default();
             call.findings.push(finding);
             add(&mut call.count, tally.count);
+            for (test, &count) in &tally.tests {
+                add(tests.entry(test).or_default(), count);
+            }
             if let Some(context) = &finding.context {
                 tallies.entry(context).or_default().push((finding, tally));
             }
@@ -93,8 +120,13 @@ impl<'a> Site<'a> {
             )
         }));
         contexts.sort_by_key(|(_, frequency)| Reverse(frequency.callbacks));
+        tests.sort_by(|_, one, _, other| other.cmp(one));
+        let Blame { frame, third_party } = stacks[0].0.blame();
         Self {
-            frame: stacks[0].0.call_site().map(AsRef::as_ref),
+            frame: frame.map(AsRef::as_ref),
+            third_party,
+            allowed: stacks[0].0.allowed,
+            tests: tests.into_iter().collect(),
             count: total(calls.iter().map(|call| call.count)),
             stacks,
             calls,
@@ -112,12 +144,12 @@ pub struct Frequency {
     pub last_callback: u64,
     /// All of the context's callbacks that were checked.
     pub checked: u64,
-    /// Each run numbers its callbacks anew.
-    pub runs: u64,
+    /// As in [`Activity`].
+    pub fewest_calls: Option<u64>,
 }
 
 impl Frequency {
-    fn new(stacks: &[(&Finding, Tally)], activity: Option<&Activity>, runs: u64) -> Self {
+    fn new(stacks: &[(&Finding, &Tally)], activity: Option<&Activity>, runs: u64) -> Self {
         // Stacks whose context had different callers cannot share a callback, so those add up. A
         // deep stack is cut short, so only the depth that they all have can tell them apart.
         let callers = Vec::from_iter(stacks.iter().map(|(it, _)| it.frames_outside_context()));
@@ -134,6 +166,7 @@ impl Frequency {
         let exact = most.len() == stacks.len()
             || callbacks == checked
             || callbacks == last_callback.saturating_mul(runs);
-        Self { callbacks, exact, last_callback, checked, runs }
+        let fewest_calls = activity.and_then(|activity| activity.fewest_calls);
+        Self { callbacks, exact, last_callback, checked, fewest_calls }
     }
 }

@@ -1,5 +1,6 @@
 //! What makes two violations the same one, and how often it happened.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ impl PartialEq for Stack {
     fn eq(&self, other: &Self) -> bool {
         let (a, b) = (&self.0, &other.0);
         (a.event, a.kind, &a.function, &a.context) == (b.event, b.kind, &b.function, &b.context)
+            && (&a.system_call, a.allowed) == (&b.system_call, b.allowed)
             && self.places().eq(other.places())
     }
 }
@@ -44,13 +46,15 @@ impl Hash for Stack {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub count: u64,
     /// In how many calls of its context it occurred.
     pub callbacks: u64,
     /// The number, from 1, of the latest of those, in the process where that is highest.
     pub last_callback: u64,
+    /// How much of `count` occurred in each test, or else under each command line.
+    pub tests: BTreeMap<String, u64>,
 }
 
 impl Tally {
@@ -58,5 +62,8 @@ impl Tally {
         add(&mut self.count, other.count);
         add(&mut self.callbacks, other.callbacks);
         self.last_callback = self.last_callback.max(other.last_callback);
+        for (test, count) in other.tests {
+            add(self.tests.entry(test).or_default(), count);
+        }
     }
 }

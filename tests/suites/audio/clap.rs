@@ -43,7 +43,7 @@ fn daw(scratch: &Scratch) -> impl Fn(&[&str], &str, Option<&Server>) -> Outcome 
     fs::copy(synth.library("synth.clap"), scratch.join("copy.clap")).unwrap();
     let host = compile(scratch, "clap_daw.cpp").link(["-ljack"]).executable("daw");
     move |flags, steps, server| {
-        let run = isolated(Run::wrapped(flags.iter().copied(), &host));
+        let run = isolated(Run::wrapped(flags.iter().copied().chain(["--show-all"]), &host));
         let run = if let Some(server) = server { server.client(run) } else { run };
         run.current_dir(scratch.path()).args(steps.split(' ')).finish()
     }

@@ -28,12 +28,12 @@ pub fn linked_and_fetching(compile: Compile, library: &str) -> [PathBuf; 2] {
 
 /// `rtsan-run PROGRAM`.
 pub fn checked(program: impl AsRef<OsStr>) -> Run {
-    isolated(Run::wrapped([], program))
+    isolated(Run::wrapped(["--show-all"], program))
 }
 
 /// `rtsan-run PROGRAM`, with the program's `host_cycle` as the host's own real-time callback.
 pub fn checked_with_host_cycle(program: impl AsRef<OsStr>) -> Run {
-    isolated(Run::wrapped(["--realtime", "host_cycle"], program))
+    isolated(Run::wrapped(["--show-all", "--realtime", "host_cycle"], program))
 }
 
 /// Half a second of a sawtooth, as `CHANNELS.wav`.

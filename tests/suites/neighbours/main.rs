@@ -27,7 +27,7 @@ fn stock_host(scratch: &Scratch) -> PathBuf {
 
 /// The program by itself, and under `rtsan-run`.
 fn both_ways(program: &Path) -> [Run; 2] {
-    [Run::plain(program), Run::wrapped([], program)].map(|run| run.options(GO_ON))
+    [Run::plain(program), Run::wrapped(["--show-all"], program)].map(|run| run.options(GO_ON))
 }
 
 #[track_caller]

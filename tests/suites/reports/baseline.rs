@@ -1,6 +1,6 @@
 //! `--write-suppressions`.
 
-use rtsan_tests::{Compiler, Scratch, fixture};
+use rtsan_tests::{Compiler, Run, Scratch, fixture};
 
 use crate::{Program, compile, rtsan_run, synth_source};
 
@@ -17,9 +17,9 @@ fn rules_survive_a_rebuild_and_let_new_findings_through() {
     assert_eq!(
         Vec::from_iter(first.lines().skip(1)),
         [
-            "call-site-matches:^malloc in add_voice$",
-            "call-site-matches:^pthread_mutex_lock in lock_parameters$",
-            "call-site-matches:^usleep in render$"
+            "line:malloc in add_voice: voice = malloc(64);",
+            "line:pthread_mutex_lock in lock_parameters: pthread_mutex_lock(&parameters);",
+            "line:usleep in render: if (block % 60 == 59) usleep(1);"
         ]
     );
 
@@ -32,9 +32,39 @@ fn rules_survive_a_rebuild_and_let_new_findings_through() {
     build(changed, Compiler::Clang, "-O1");
     let outcome = rtsan_run(&scratch, "--suppressions rules --write-suppressions rules ./synth");
     outcome.assert_status(43).assert_reported(["malloc"]);
-    outcome.assert_stderr_has("matched nothing:\n  call-site-matches:^usleep in render$");
+    outcome.assert_stderr_has("matched nothing:\n  line:usleep in render: ");
     let rules = scratch.read("rules");
-    assert!(rules.contains("^malloc in render$") && rules.ends_with("^usleep in render$\n"));
+    assert!(rules.contains("line:malloc in render: ") && rules.ends_with(" usleep(1);\n"));
+}
+
+#[test]
+fn a_second_call_in_the_same_function_is_new_even_if_its_line_reads_the_same() {
+    let scratch = Scratch::new();
+    let known = "voice = malloc(64);";
+    let build = |lines: &str| {
+        let source = scratch.write("synth.c", synth_source().replace(known, lines));
+        compile(&scratch, &source).executable("synth")
+    };
+    let check = || rtsan_run(&scratch, "--suppressions rules --write-suppressions next ./synth");
+    build(known);
+    rtsan_run(&scratch, "--write-suppressions rules ./synth").assert_status(43);
+    let synth = build("\n\n      voice=malloc( 64 ); // Moved.\n");
+    check().assert_clean();
+    let alone = || Run::preloaded(&synth).options("suppressions=rules").current_dir(scratch.path());
+    alone().finish().assert_clean();
+    for added in ["voice = malloc(4096);", known] {
+        build(&format!("{known}\n{added}\n"));
+        check().assert_status(43).assert_reported(["malloc"]);
+        alone().finish().assert_status(43);
+        rtsan_run(&scratch, "--suppressions next ./synth").assert_clean();
+    }
+    assert!(scratch.read("next").contains("line:malloc in add_voice (2): voice = malloc(64);\n"));
+
+    let by_hand = "call-site-matches:^malloc in add_voice$\nfunction-name-matches:_lock\n";
+    scratch.write("mine", by_hand);
+    rtsan_run(&scratch, "--suppressions mine ./synth").assert_reported(["usleep"]);
+    std::fs::remove_file(scratch.join("synth.c")).unwrap();
+    check().assert_status(43).assert_stderr_has("since that source cannot be read here");
 }
 
 #[test]
@@ -60,7 +90,7 @@ fn local_functions_and_lambdas_get_the_same_narrow_rules_in_every_build() {
         "main::{lambda}",
         "plain",
     ]
-    .map(|caller| format!("call-site-matches:^malloc in {caller}$"));
+    .map(|caller| format!("line:malloc in {caller}"));
     for (compiler, flags) in [
         (Compiler::Clang, "-O2"),
         (Compiler::Gcc, "-O0"),
@@ -71,7 +101,8 @@ fn local_functions_and_lambdas_get_the_same_narrow_rules_in_every_build() {
         build(compiler, flags);
         rtsan_run(&scratch, "--write-suppressions rules ./names").assert_status(43);
         let written = scratch.read("rules");
-        assert_eq!(Vec::from_iter(written.lines().skip(1)), rules, "{compiler:?} {flags}");
+        let calls = written.lines().skip(1).filter_map(|rule| Some(rule.split_once(": ")?.0));
+        assert_eq!(Vec::from_iter(calls), rules, "{compiler:?} {flags}");
         rtsan_run(&scratch, "--suppressions rules ./names").assert_clean();
     }
     build(Compiler::Gcc, "-O2 -DNEW");

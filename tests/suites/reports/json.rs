@@ -41,7 +41,7 @@ fn shards_merge_as_if_they_were_one_run() {
         .assert_status(43)
         .assert_stderr_has("2349 violations at 3")
         .assert_stderr_has("561 of 561");
-    assert_eq!(merged.reported().len(), 4);
+    assert_eq!(merged.reported().len(), 3);
     from("clean a failed").assert_status(7);
     from("empty").assert_status(44);
     from("empty --allow-empty").assert_status(0);
@@ -125,6 +125,12 @@ fn every_field_is_documented() {
 fn a_file_that_is_no_report_gets_an_error_that_says_why() {
     let scratch = Scratch::new();
     let changed = |from, to| sample().replace(from, to).into_bytes();
+    let launch = |field: &str, value: Value| {
+        let mut run = json_of(&sample());
+        run["launches"][0][field] = value;
+        run.to_string().into_bytes()
+    };
+    let ending = |how: &str| launch("ending", json_of(&format!(r#"{{"how": {how}}}"#)));
     for (contents, cause) in [
         (Vec::new(), "it is empty"),
         (sample().as_bytes()[..900].to_vec(), "it is cut short"),
@@ -134,6 +140,12 @@ fn a_file_that_is_no_report_gets_an_error_that_says_why() {
         (changed(r#""version": 1"#, r#""version": 2"#), "its version is 2"),
         (sample().replacen(r#""api": ""#, r#""api": "x"#, 1).into_bytes(), "names the context"),
         (changed("[0, 1, 4]", "[0, 1, 5]"), "names frame 5"),
+        (ending(r#""exited", "number": 256"#), r#"no process can end as {"how":"exited""#),
+        (ending(r#""exited", "number": -256"#), "no process can end as"),
+        (ending(r#""signaled", "number": 128"#), "no process can end as"),
+        (ending(r#""interrupted", "number": -128"#), "no process can end as"),
+        (launch("violation_status", json!(256)), "its violation_status is 256"),
+        (launch("violation_status", json!(-1)), "its violation_status is -1"),
         (changed(r#""count": 5"#, r#""count": -5"#), "at line 51"),
     ] {
         scratch.write("bad.json", contents);

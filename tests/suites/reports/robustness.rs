@@ -4,7 +4,7 @@ use crate::{Program, read_json};
 
 fn keeps_every_stack(count: usize) {
     let program = Program::new("ordeals");
-    let outcome = program.run("--json run.json", &format!("killed {count}"));
+    let outcome = program.run("--show-all --json run.json", &format!("killed {count}"));
     assert_eq!((outcome.status, outcome.reported().len()), (137, count));
     assert!(outcome.stderr.contains(&format!("{count} violations at 1 call site")));
     let run = read_json(&program.scratch, "run.json");
@@ -52,8 +52,9 @@ fn a_closed_stderr_keeps_the_status_and_the_files() {
     for (name, redirection) in
         [("closed", "2>&-"), ("broken", "2>&1 | true"), ("full", "2>/dev/full")]
     {
-        let script =
-            format!(r#"set -o pipefail; "$1" --json {name} "$2" stacks 300 {redirection}"#);
+        let script = format!(
+            r#"set -o pipefail; "$1" --show-all --json {name} "$2" stacks 300 {redirection}"#
+        );
         program.shell(&script).finish().assert_status(43);
         assert_eq!(read_json(&program.scratch, name)["violations"], 300);
     }
@@ -64,7 +65,7 @@ fn a_slow_reader_gets_every_report_and_holds_up_no_file() {
     let program = Program::new("ordeals");
     for ordeal in ["stacks", "non-blocking"] {
         let reader = format!("until [ -e {ordeal} ]; do sleep 0.1; done; cat >&2");
-        let writer = format!(r#""$1" --json {ordeal} "$2" {ordeal} 300"#);
+        let writer = format!(r#""$1" --show-all --json {ordeal} "$2" {ordeal} 300"#);
         let outcome =
             program.shell(&format!("set -o pipefail; {writer} 2>&1 | ({reader})")).finish();
         outcome
@@ -76,13 +77,13 @@ fn a_slow_reader_gets_every_report_and_holds_up_no_file() {
 
 #[test]
 fn a_reader_that_never_reads_does_not_keep_the_status() {
-    let script = r#"mkfifo stuck; exec 3<>stuck; "$1" "$2" stacks 300 2>stuck"#;
+    let script = r#"mkfifo stuck; exec 3<>stuck; "$1" --show-all "$2" stacks 300 2>stuck"#;
     Program::new("ordeals").shell(script).finish().assert_status(43);
 }
 
 #[test]
 fn a_process_ends_only_once_its_reports_are_printed() {
-    let script = r#""$1" bash -c '"$0" stacks 3; echo "next command" >&2' "$2""#;
+    let script = r#""$1" --show-all bash -c '"$0" stacks 3; echo "next command" >&2' "$2""#;
     let outcome = Program::new("ordeals").shell(script).finish();
     let (before, _) = outcome.assert_status(43).stderr.split_once("next command").unwrap();
     assert_eq!(before.matches("SUMMARY: ").count(), 3, "{outcome}");

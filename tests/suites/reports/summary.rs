@@ -8,7 +8,7 @@ use rustix::process::Signal;
 
 use crate::{Program, compile, rtsan_run, synth_source};
 
-const SYNTH_REPORTS: [&str; 4] = ["malloc", "pthread_mutex_lock", "pthread_mutex_lock", "usleep"];
+const SYNTH_REPORTS: [&str; 3] = ["malloc", "pthread_mutex_lock", "usleep"];
 
 #[test]
 fn causes_are_grouped_worst_first_with_how_often() {
@@ -23,7 +23,7 @@ fn causes_are_grouped_worst_first_with_how_often() {
         \n Real-time\ contexts:\n \ +render\ \(annotated,\ .*synth\):\ 187\ calls\n
         \n rtsan-run:\ 783\ violations\ at\ 3\ call\ sites\n $",
     );
-    assert_eq!(outcome.stderr.matches("ERROR: RealtimeSanitizer").count(), 4);
+    assert_eq!(outcome.stderr.matches("ERROR: RealtimeSanitizer").count(), 3);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn quiet_prints_the_summary_alone_with_the_advice() {
 #[test]
 fn equal_stacks_of_200_processes_are_one_finding_with_exact_counts() {
     let outcome = Program::new("synth").run("", "200");
-    assert_eq!(outcome.reported().len(), 4, "{outcome}");
+    assert_eq!(outcome.reported().len(), 3, "{outcome}");
     outcome.assert_stderr_has("156600 violations at 3 call sites").assert_status(43);
     outcome.assert_stderr_has("in 37400 of 37400 callbacks");
     outcome.assert_stderr_has("only in the first callback of render (annotated): 200 of 37400");

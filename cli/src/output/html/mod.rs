@@ -8,13 +8,12 @@ use std::io::{self, Write};
 use askama::Template;
 use rtsan_core::finding::{Context, Finding, Frame};
 use rtsan_core::kind::Kind;
-use rtsan_core::options::Options;
 use rtsan_core::pattern::short_name;
-use rtsan_core::report::{Style, printable};
+use rtsan_core::report::printable;
 
 use super::json::FrameTable;
 use super::words::{self, counted};
-use crate::run::{Outcome, Run, Site, add};
+use crate::run::{Outcome, Run, Site, add, command_line};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -29,7 +28,6 @@ struct Page<'a> {
     kinds: BTreeMap<Kind, u64>,
     contexts: BTreeMap<&'a Context, usize>,
     frames: FrameTable<'a>,
-    style: Style,
 }
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
@@ -39,13 +37,12 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         stack.0.stack.iter().for_each(|frame| _ = frames.add(frame));
     }
     let contexts = run.contexts.keys().zip(0..).collect();
-    let style = Style::new(&Options::default(), false);
-    Page { run, sites: run.sites(), kinds, contexts, frames, style }.write_into(out)
+    Page { run, sites: run.sites(), kinds, contexts, frames }.write_into(out)
 }
 
 impl Page<'_> {
     fn verdict(&self) -> String {
-        let mut verdict = words::verdict(self.run, self.sites.len());
+        let mut verdict = words::verdict(self.run, &self.sites);
         verdict[..1].make_ascii_uppercase();
         verdict
     }
@@ -53,20 +50,20 @@ impl Page<'_> {
     fn tone(&self) -> &'static str {
         match self.run.outcome() {
             Outcome::Passed => "passed",
-            _ if self.sites.is_empty() => "doubtful",
+            _ if !self.run.has_violations() => "doubtful",
             _ => "failed",
         }
     }
 
-    /// With the path that the repository's owner knows the file by.
     fn location(&self, frame: &Frame) -> String {
-        let location = words::location(frame, &self.style);
-        let Some(source) = &frame.source else { return printable(&location).into() };
-        let numbers = location.strip_prefix(&*self.style.path(&source.file));
-        match self.run.repository_path(source).zip(numbers) {
-            Some((path, numbers)) => format!("{}{numbers}", printable(path)),
-            None => location,
-        }
+        words::short_location(self.run, frame)
+    }
+
+    /// The heading above the site with this index, if it is the first under one but the page's own.
+    fn heading(&self, index: &usize) -> Option<String> {
+        let site = &self.sites[*index];
+        let is_first = index.checked_sub(1).is_none_or(|it| !self.sites[it].is_listed_with(site));
+        (is_first && (site.allowed || site.third_party.is_some())).then(|| words::heading(site))
     }
 
     /// The index of the finding's context, by which the script filters.
@@ -84,20 +81,13 @@ impl Page<'_> {
     fn callers(&self, finding: &Finding) -> String {
         let site = finding.call_site();
         let callers = finding.frames_in_context().iter().skip_while(|&frame| Some(frame) != site);
-        let name = |frame: &Frame| match &frame.function {
-            Some(function) => short_name(function).into_owned(),
-            None => words::location(frame, &self.style),
-        };
+        let name =
+            |frame: &Frame| match (&frame.function, frame.source.as_ref().and_then(|it| it.line)) {
+                (Some(function), Some(line)) => format!("{}:{line}", short_name(function)),
+                (Some(function), None) => short_name(function).into_owned(),
+                (None, _) => self.location(frame),
+            };
         let callers = callers.filter(|&frame| Some(frame) == site || !frame.is_system());
         Vec::from_iter(callers.take(4).map(|frame| name(frame))).join(" \u{2190} ")
     }
-}
-
-/// A command as it would be typed.
-fn command_line(command: &[String]) -> String {
-    let quote = |word: &String| {
-        let word = printable(word);
-        shlex::try_quote(&word).map_or_else(|_| word.to_string(), String::from)
-    };
-    Vec::from_iter(command.iter().map(quote)).join(" ")
 }

@@ -30,6 +30,11 @@ function filter() {
     }
     site.hidden = !any || ++matches > limit;
   }
+  for (const heading of document.querySelectorAll(".owner")) {
+    let site = heading.nextElementSibling;
+    while (site.matches(".site[hidden]")) site = site.nextElementSibling;
+    heading.hidden = !site.matches(".site");
+  }
   for (const series of document.querySelectorAll("#timeline g")) {
     series.style.opacity = kinds.has(series.dataset.kind) ? 1 : 0.12;
   }

@@ -1,0 +1,50 @@
+//! Gives a saved finding the names and lines that have been installed since its run.
+
+use std::sync::Arc;
+
+use super::Resolver;
+use crate::finding::{Finding, Frame};
+use crate::symbolize::Identity;
+
+impl Resolver {
+    /// Returns whether any frame gained its line. Only a build id proves that a file is still the
+    /// one that ran.
+    pub fn add_symbols(&mut self, finding: &mut Finding) -> bool {
+        let (mut stack, mut has_gained) = (Vec::new(), false);
+        for saved in finding.stack.chunk_by(|inner, _| inner.inlined) {
+            let lacks_lines = saved.iter().all(|frame| frame.source.is_none());
+            match lacks_lines.then(|| self.renew(&saved[0])).flatten() {
+                Some(frames) => {
+                    stack.extend(frames);
+                    has_gained = true;
+                }
+                None => stack.extend_from_slice(saved),
+            }
+        }
+        finding.stack = stack;
+        has_gained
+    }
+
+    fn renew(&mut self, saved: &Frame) -> Option<Vec<Arc<Frame>>> {
+        let module = saved.module.as_deref().filter(|module| !module.is_system())?;
+        let digits = module.build_id.as_deref()?;
+        let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
+        let build_id = (0..digits.len()).step_by(2).map(byte).collect::<Option<_>>()?;
+        let file =
+            self.file_number(Identity { path: (&module.path).into(), build_id, stamp: None });
+        let Frame { offset, address, signal, indirect, .. } = *saved;
+        let frames = self.renewed.entry((file, offset, address)).or_insert_with(|| {
+            self.files[file].look_up(offset, address, &self.debug_files, &mut self.origins)
+        });
+        frames.iter().find(|frame| frame.source.is_some())?;
+        let renewed = |frame: &Arc<Frame>| match (&saved.owner, signal || indirect) {
+            (None, false) => frame.clone(),
+            (owner, _) => {
+                let is_named = frame.third_party().is_some();
+                let owner = owner.clone().filter(|_| !is_named).or(frame.owner.clone());
+                Arc::new(Frame { owner, signal, indirect, ..Frame::clone(frame) })
+            }
+        };
+        Some(frames.iter().map(renewed).collect())
+    }
+}
