@@ -36,6 +36,8 @@ pub enum Kind {
     Blocking,
     PageFault,
     Deadline,
+    /// Output of a plugin that we play which is NaN or infinite.
+    Nan,
 }
 
 /// Which kinds fail a run.
@@ -60,7 +62,7 @@ impl Policy {
     /// are callbacks that we detected, where audio APIs wake threads by design.
     pub fn fails(self, kind: Kind, annotated: bool) -> bool {
         let by_default = match kind {
-            Kind::PageFault | Kind::Deadline => false,
+            Kind::PageFault | Kind::Deadline | Kind::Nan => false,
             Kind::Wake => annotated,
             _ => true,
         };

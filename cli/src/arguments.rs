@@ -1,12 +1,16 @@
 //! The command line.
 
+pub mod plugins;
+mod time;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, Parser, ValueHint, value_parser};
 use rtsan_core::options::{Definition, Flag, Form, TABLE};
+use rtsan_host::targets::looks_like_plugin;
 
 use crate::output;
 
@@ -16,6 +20,9 @@ Exit status:
   0    no violation
   43   violations
   44   no real-time code was checked (see --allow-empty)
+  45   a plugin crashed
+  46   a plugin hung
+  47   a plugin refused to load
   125  rtsan-run failed, or cannot check this program
   126  COMMAND cannot be run
   127  COMMAND was not found";
@@ -25,7 +32,7 @@ Exit status:
 #[command(
     name = "rtsan-run",
     version,
-    override_usage = "rtsan-run [OPTIONS] [--] COMMAND [ARGS...]",
+    override_usage = "rtsan-run [OPTIONS] [--] COMMAND [ARGS...]\n       rtsan-run [OPTIONS] PLUGIN...",
     after_help = EXIT_STATUSES,
     arg_required_else_help = true,
     args_override_self = true
@@ -35,13 +42,13 @@ pub struct Arguments {
     #[arg(
         trailing_var_arg = true,
         value_hint = ValueHint::CommandWithArguments,
-        required_unless_present_any = ["demo", "install_sdk", "from"],
+        required_unless_present_any = ["demo", "install_sdk", "from", "plugin"],
         conflicts_with_all = ["demo", "from"]
     )]
     pub command: Vec<OsString>,
 
     /// End the program after this long (10s, 500ms, 2m); that is not a failure
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = time::parse)]
     pub duration: Option<Duration>,
 
     /// Check a small built-in audio callback that has real bugs
@@ -52,11 +59,31 @@ pub struct Arguments {
     #[arg(long, value_name = "PREFIX", value_hint = ValueHint::DirPath, exclusive = true)]
     pub install_sdk: Option<PathBuf>,
 
+    #[command(flatten, next_help_heading = "Plugins")]
+    pub plugins: plugins::Arguments,
+
     #[command(flatten, next_help_heading = "Output")]
     pub output: output::Arguments,
 
     #[command(flatten)]
     pub flags: Flags,
+}
+
+impl Arguments {
+    /// Parses the command line, on which a plugin in the command's place stands for `--plugin`.
+    pub fn read(mut words: Vec<OsString>) -> Result<Self, clap::Error> {
+        loop {
+            // Until the last plugin has its flag, the line may break the rules.
+            let draft = Self::command().ignore_errors(true).try_get_matches_from(&words)?;
+            let mut command = draft.get_raw("command").into_iter().flatten().peekable();
+            if !command.peek().is_some_and(|first| looks_like_plugin(first)) {
+                return Self::try_parse_from(words);
+            }
+            let place = words.len() - command.count();
+            let dashes = usize::from(words[place - 1] == "--");
+            words.splice(place - dashes..place, ["--plugin".into()]);
+        }
+    }
 }
 
 /// The flags that stand for options, in the syntax of `RTSAN_OPTIONS`.
@@ -119,21 +146,12 @@ impl clap::FromArgMatches for Flags {
     }
 }
 
-/// A bare number is in seconds, as for `timeout`.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
-    let time = seconds.or_else(|| humantime::parse_duration(text).ok());
-    time.filter(|time| !time.is_zero()).ok_or("expected a time above 0, such as 10s, 500ms or 2m")
-}
-
 #[cfg(test)]
 mod tests {
-    use clap::{CommandFactory, Parser};
-
     use super::*;
 
     fn parse(line: &str) -> Result<Arguments, clap::Error> {
-        Arguments::try_parse_from(["rtsan-run"].into_iter().chain(line.split(' ')))
+        Arguments::read(["rtsan-run"].into_iter().chain(line.split(' ')).map(Into::into).collect())
     }
 
     #[test]
@@ -150,18 +168,18 @@ mod tests {
     }
 
     #[test]
-    fn flags_keep_their_order() {
-        let Flags(text) = parse("--deny io --allow io --deny wake synth").unwrap().flags;
-        assert_eq!(text.replace(['"', '\''], ""), "deny=io:allow=io:deny=wake");
+    fn plugins_need_no_flag_and_options_may_follow_them() {
+        let arguments = parse("--seed 3 -- a.clap --timing b.lv2/ urn:c --plugin folder").unwrap();
+        assert_eq!(arguments.plugins.targets, ["a.clap", "b.lv2/", "urn:c", "folder"]);
+        assert_eq!((arguments.plugins.seed, &*arguments.flags.0), (3, "timing=true"));
+        assert_eq!(parse("host a.clap").unwrap().command, ["host", "a.clap"]);
+        assert!(parse("a.clap host").is_err());
+        assert!(parse("--seed 3 host").is_err());
     }
 
     #[test]
-    fn durations_take_units_and_fractions() {
-        for text in ["1.5", "1.5s", "1500ms", "1s 500ms"] {
-            assert_eq!(duration(text), Ok(Duration::from_millis(1500)), "{text}");
-        }
-        for text in ["", "0", "0s", "-1", "nan", "inf", "soon", "1e400"] {
-            assert!(duration(text).is_err(), "{text}");
-        }
+    fn flags_keep_their_order() {
+        let Flags(text) = parse("--deny io --allow io --deny wake synth").unwrap().flags;
+        assert_eq!(text.replace(['"', '\''], ""), "deny=io:allow=io:deny=wake");
     }
 }

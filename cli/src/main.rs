@@ -9,6 +9,7 @@ mod embedded;
 mod launch;
 mod output;
 mod own_options;
+mod plugins;
 mod process_status;
 mod run;
 mod sdk;
@@ -39,7 +40,7 @@ extern "C" fn main() -> c_int {
 
 fn obey() -> Result<i32> {
     let inherited = Inherited::capture()?;
-    let arguments = match <Arguments as clap::Parser>::try_parse() {
+    let arguments = match Arguments::read(std::env::args_os().collect()) {
         Ok(arguments) => arguments,
         Err(message) => {
             let _ = message.print();
@@ -51,7 +52,11 @@ fn obey() -> Result<i32> {
     }
     match arguments.output.replay(&arguments.flags.0) {
         Some(status) => status,
-        None => launch::check(arguments, &inherited),
+        None if arguments.plugins.targets.is_empty() => launch::check(arguments, &inherited),
+        None => {
+            let Arguments { plugins, flags, output, duration, .. } = arguments;
+            plugins::check(plugins, &flags.0, output, duration, &inherited)
+        }
     }
 }
 

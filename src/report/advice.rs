@@ -67,12 +67,19 @@ pub fn advice(finding: &Finding) -> &'static str {
             "Start threads and processes, load libraries and set up scheduling before real-time work starts."
         }
         Kind::Syscall => "The kernel may block this thread. Move the call to another one.",
+        Kind::Blocking if name.starts_with("LV2_URID_") => {
+            "Hosts lock and allocate here. Map each URI once, in instantiate, and keep the number."
+        }
+        Kind::Blocking if name.starts_with("LV2_Log_") => {
+            "LV2 allows only log:Trace in real time. Log at that level, or from the worker."
+        }
         Kind::Blocking => {
             "Its author marked it as blocking. Call it from another thread, or beforehand."
         }
         Kind::PageFault => {
             "Write to this memory once before real-time work starts, and keep it resident with mlockall."
         }
+        Kind::Nan => "Guard each division, logarithm and root, and keep filters stable.",
         Kind::Deadline => "Do less in each call, or spread rare, heavy work over several calls.",
     }
 }

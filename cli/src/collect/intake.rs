@@ -17,9 +17,10 @@ use rtsan_core::timing::NO_BUDGET;
 use super::clock::Clock;
 use super::counters::Counters;
 use super::hangs::Hangs;
+use super::host_frames::HostFrames;
 use super::processes::Processes;
 use super::test_names::TestNames;
-use super::violations::Violations;
+use super::violations::{Sighting, Violations};
 use crate::output::words::counted;
 use crate::output::{Console, debuginfod};
 use crate::run::{Activity, Run, total};
@@ -28,6 +29,7 @@ use crate::run::{Activity, Run, total};
 pub struct Collected {
     pub run: Run,
     pub console: Console,
+    pub sightings: Vec<Sighting>,
     pub duration_ms: u64,
     pub violation_status: Option<i32>,
 }
@@ -39,6 +41,7 @@ pub struct Intake {
     pub violations: Violations,
     pub hangs: Hangs,
     pub run: Run,
+    pub host_frames: Option<HostFrames>,
     processes: Processes,
     resolver: Resolver,
     test_names: TestNames,
@@ -74,6 +77,7 @@ impl Intake {
             console: Console::default(),
             violations,
             run: Run::default(),
+            host_frames: None,
             processes,
             resolver: debuginfod::resolver(),
             test_names: TestNames::default(),
@@ -125,6 +129,8 @@ impl Intake {
         violation: &Violation<'_>,
         counters: &'static [AtomicU64; Violation::COUNTERS],
     ) {
+        let without_host = self.host_frames.as_mut().map(|it| it.remove(self.channel, violation));
+        let violation = without_host.as_ref().unwrap_or(violation);
         let settings = self.processes.get(violation.process);
         let symbolize = settings.suppressions.needs_symbols()
             || settings.options.allow_third_party
@@ -173,6 +179,7 @@ impl Intake {
         self.violations.sample(&self.counters);
         self.violations.print_repeats(&mut self.console);
         self.violations.print_statistics(&self.processes, &self.counters, &mut self.console);
+        let sightings = self.violations.sightings(&self.counters);
         let violation_status = self.violations.move_into(&mut self.run, &self.counters);
         self.add_passing_commands();
         for LiveContext { context, activity, .. } in self.contexts.values() {
@@ -193,7 +200,7 @@ impl Intake {
         self.run.find_debug_packages();
         // Unmapping every debug file takes longer than the exit that follows.
         std::mem::forget(self.resolver);
-        Collected { run: self.run, console: self.console, duration_ms, violation_status }
+        Collected { run: self.run, console: self.console, sightings, duration_ms, violation_status }
     }
 
     /// A process that had findings is a case already, or its tests are.

@@ -3,6 +3,7 @@
 mod clock;
 mod counters;
 mod hangs;
+mod host_frames;
 mod intake;
 mod processes;
 mod status_line;
@@ -23,9 +24,11 @@ use rtsan_core::channel::{Channel, Reader};
 use rtsan_core::options::Options;
 use rtsan_core::record::Record;
 
+use self::host_frames::HostFrames;
 use self::intake::{Collected, Intake};
 use self::processes::Processes;
 use self::status_line::StatusLine;
+pub use self::violations::Sighting;
 use self::violations::Violations;
 use crate::output::{self, Outputs};
 use crate::run::{Ending, Launch, Run};
@@ -42,7 +45,15 @@ const NAPS_AT_TIME_UP: u32 = 100;
 /// Reading debug data and demangling recurse deeply.
 const STACK_BYTES: usize = 8 << 20;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Program,
+    /// Our own host plays them. The reports wait until their triggers are known.
+    Plugins,
+}
+
 pub struct Collector {
+    subject: Subject,
     shared: &'static Shared,
     path: PathBuf,
     thread: JoinHandle<Collected>,
@@ -68,6 +79,7 @@ impl Collector {
     pub fn start(
         flags: &str,
         command: &[OsString],
+        subject: Subject,
         arguments: output::Arguments,
         on_halt: impl Fn(u32) + Send + Sync + 'static,
     ) -> Result<Self> {
@@ -82,23 +94,29 @@ impl Collector {
             Shared { channel, _file: file, finishing: false.into(), calling_time: false.into() };
         let shared = &*Box::leak(Box::new(shared));
 
-        let (detail, clock) = (outputs.detail, clock::Clock::start());
+        let (mut detail, clock) = (outputs.detail, clock::Clock::start());
+        detail.quiet |= subject == Subject::Plugins;
         let work = move || {
             stand_back();
             let violations = Violations::new(clock, detail, on_halt);
-            let intake = Intake::new(&shared.channel, clock, processes, violations);
+            let mut intake = Intake::new(&shared.channel, clock, processes, violations);
+            intake.host_frames = (subject == Subject::Plugins).then(HostFrames::new);
             collect(shared, intake, StatusLine::new(detail.quiet))
         };
         let builder = thread::Builder::new().name("rtsan-collect".into()).stack_size(STACK_BYTES);
         signals::block_all();
         let thread = builder.spawn(work).context("cannot start a thread")?;
         let command = command.iter().map(|word| word.to_string_lossy().into()).collect();
-        Ok(Self { shared, path, thread, command, options, outputs })
+        Ok(Self { subject, shared, path, thread, command, options, outputs })
     }
 
     /// The value of `RTSAN_CHANNEL`.
     pub fn channel_path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.outputs.detail.quiet
     }
 
     /// Ends the checking, before we ask the program to close down.
@@ -113,15 +131,28 @@ impl Collector {
 
     /// Reads what is left, writes the files, prints the summary, and returns the exit status.
     pub fn finish(self, ending: Ending) -> i32 {
+        self.finish_with(ending, |_, _, _| {})
+    }
+
+    /// As [`finish`](Self::finish), but `complete` first adds what only the caller knows.
+    pub fn finish_with(
+        self,
+        ending: Ending,
+        complete: impl FnOnce(&mut Run, &[Sighting], &Options),
+    ) -> i32 {
         self.shared.finishing.store(true, SeqCst);
         self.shared.channel.wake_reader();
-        let Collected { mut run, console, duration_ms, violation_status } =
+        let Collected { mut run, mut console, sightings, duration_ms, violation_status } =
             self.thread.join().unwrap_or_else(|_| {
                 let failures = ["a bug in rtsan-run lost this run's findings".into()].into();
                 Collected { run: Run { failures, ..Run::default() }, ..Collected::default() }
             });
         let (command, allow_empty) = (self.command, self.outputs.allow_empty);
         run.launches.push(Launch { command, duration_ms, ending, allow_empty, violation_status });
+        complete(&mut run, &sightings, &self.options);
+        if self.subject == Subject::Plugins {
+            self.outputs.print_reports(&run, &mut console, &self.options);
+        }
         self.outputs.publish(run, console, &self.options)
     }
 }

@@ -52,9 +52,19 @@ struct Reported {
     test: Arc<str>,
     /// Of the process whose options apply.
     pid: u32,
-    first_ms: u64,
+    time_ns: u64,
     /// As last sampled.
     count: u64,
+}
+
+/// When one process first had a stack, and how often from then on.
+pub struct Sighting {
+    /// In the run's stacks.
+    pub stack: usize,
+    pub pid: u32,
+    pub time_ns: u64,
+    pub count: u64,
+    pub callbacks: u64,
 }
 
 struct Suppressed {
@@ -127,7 +137,6 @@ impl Violations {
         let stack = self.stacks.entry(Stack(finding.clone()));
         let (stack, _) = (stack.index(), stack.or_default());
         let (kind, allowed) = (finding.kind, finding.allowed);
-        let first_ms = self.clock.offset_ms(violation.time_ns);
         self.reported.push(Reported {
             counters,
             stack,
@@ -135,7 +144,7 @@ impl Violations {
             allowed,
             test,
             pid,
-            first_ms,
+            time_ns: violation.time_ns,
             count: 0,
         });
         if allowed {
@@ -160,7 +169,7 @@ impl Violations {
         let on_halt = halts.then(|| self.on_halt.clone());
         console.queue(move |printer| {
             if is_wanted && is_due {
-                printer.report(&finding, &options, 1);
+                printer.report(&finding, &[], &options, 1);
             }
             on_halt.inspect(|halt| halt(pid));
             give_verdict(Verdict::Reported);
@@ -184,7 +193,8 @@ impl Violations {
             let before = entry.count;
             entry.count = counters.read(&entry.counters[Violation::COUNT], before);
             let mut more = if entry.allowed { 0 } else { entry.count - before };
-            let from_ms = if before == 0 { entry.first_ms } else { self.sampled_ms };
+            let from_ms =
+                if before == 0 { self.clock.offset_ms(entry.time_ns) } else { self.sampled_ms };
             if before == 0 && more > 0 {
                 self.timeline.add(entry.kind, from_ms..from_ms, 1);
                 more -= 1;
@@ -211,7 +221,7 @@ impl Violations {
             if times > 0 {
                 repeats.printed += times;
                 let (finding, options) = (repeats.finding.clone(), repeats.options.clone());
-                console.queue(move |printer| printer.report(&finding, &options, times));
+                console.queue(move |printer| printer.report(&finding, &[], &options, times));
             }
         }
     }
@@ -242,6 +252,15 @@ impl Violations {
         }
     }
 
+    /// As of the last sample.
+    pub fn sightings(&self, counters: &Counters) -> Vec<Sighting> {
+        Vec::from_iter(self.reported.iter().map(|entry| {
+            let Reported { stack, pid, time_ns, count, .. } = *entry;
+            let callbacks = counters.read(&entry.counters[Violation::CALLS], 0);
+            Sighting { stack, pid, time_ns, count, callbacks }
+        }))
+    }
+
     /// Returns the status that these violations call for.
     pub fn move_into(&mut self, run: &mut Run, counters: &Counters) -> Option<i32> {
         for entry in &self.reported {
@@ -250,6 +269,7 @@ impl Violations {
                 callbacks: counters.read(&entry.counters[Violation::CALLS], 0),
                 last_callback: counters.read(&entry.counters[Violation::LAST_CALL], 0),
                 tests: [(entry.test.to_string(), entry.count.max(1))].into(),
+                ..Tally::default()
             });
         }
         // A process may be killed between its record and its count.

@@ -4,12 +4,12 @@ mod environment;
 mod escape;
 mod family;
 mod inherited;
+mod preloader;
 mod sentry;
 mod store;
 mod supervisor;
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, io};
@@ -22,12 +22,13 @@ use rustix::process::Pid;
 
 use self::family::Family;
 pub use self::inherited::Inherited;
+pub use self::preloader::Preloader;
 use self::sentry::Sentry;
 use self::store::store;
 use self::supervisor::Supervisor;
 use crate::arguments::Arguments;
-use crate::collect::Collector;
-use crate::embedded::{DEMO, SHARED_LIBRARY};
+use crate::collect::{Collector, Subject};
+use crate::embedded::DEMO;
 use crate::process_status::ProcessStatus;
 use crate::run::Ending;
 use crate::signals;
@@ -42,19 +43,19 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     let demo = arguments.demo.then(|| store(&DEMO)).transpose()?;
     let command = demo.as_ref().map_or(arguments.command, |demo| vec![demo.path.clone().into()]);
     refuse_if_uncheckable(&command[0])?;
-    let library = store(&SHARED_LIBRARY)?;
+    let preloader = Preloader::new(inherited)?;
 
     let family = Family::found()?;
     // SAFETY: the collector's thread, our first, is yet to start.
     let sentry = unsafe { Sentry::post(inherited) }.context("cannot start a process")?;
-    let started =
-        Collector::start(&arguments.flags.0, &command, arguments.output, supervisor::halt)
-            .and_then(|collector| {
-                Ok((
-                    spawn(&command, &library.path, collector.channel_path(), inherited)?,
-                    collector,
-                ))
-            });
+    let started = Collector::start(
+        &arguments.flags.0,
+        &command,
+        Subject::Program,
+        arguments.output,
+        supervisor::halt,
+    )
+    .and_then(|collector| Ok((spawn(&command, &preloader, collector.channel_path())?, collector)));
     let (program, collector) = match started {
         Ok(started) => started,
         Err(error) => {
@@ -71,16 +72,21 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     if !survivors.is_empty() {
         note_survivors(&survivors, collector.channel_path());
     }
+    Ok(end_as(ending, || collector.finish(ending)))
+}
+
+/// Returns the status that `publish` gives, unless that is the signal of which we then die.
+pub fn end_as(ending: Ending, publish: impl FnOnce() -> i32) -> i32 {
     let fatal = match ending {
         Ending::Signaled(signal) | Ending::Interrupted(signal) => Some(signal),
         Ending::Exited(_) | Ending::Stopped => None,
     };
     escape::open(fatal.filter(|&signal| signal == libc::SIGTERM));
-    let status = collector.finish(ending);
+    let status = publish();
     if let Some(signal) = fatal.filter(|signal| status == SIGNAL_STATUS + signal) {
         signals::die_of(signal);
     }
-    Ok(status)
+    status
 }
 
 fn find(name: &OsStr) -> Option<PathBuf> {
@@ -96,27 +102,11 @@ fn refuse_if_uncheckable(name: &OsStr) -> Result<()> {
     Ok(())
 }
 
-fn spawn(
-    command: &[OsString],
-    library: &Path,
-    channel: &Path,
-    inherited: &Inherited,
-) -> Result<Pid> {
-    let (variables, signals) = (environment::variables(library, channel)?, inherited.signals);
-    let prepare = move || {
-        // `Command::env` would sort the rest of the environment and drop its odd entries.
-        for (name, value) in &variables {
-            // SAFETY: both are C strings, and the child has only this thread.
-            if unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) } != 0 {
-                return Err(io::Error::last_os_error());
-            }
-        }
-        signals.restore();
-        Ok(())
-    };
-    // SAFETY: glibc's allocator works after `fork`, and no thread of ours changes the environment.
-    let child = unsafe { Command::new(&command[0]).args(&command[1..]).pre_exec(prepare).spawn() };
-    Ok(Pid::from_child(&child.map_err(|cause| Unstartable { name: command[0].clone(), cause })?))
+fn spawn(command: &[OsString], preloader: &Preloader, channel: &Path) -> Result<Pid> {
+    let mut program = Command::new(&command[0]);
+    preloader.prepare(program.args(&command[1..]), channel, &[])?;
+    let child = program.spawn().map_err(|cause| Unstartable { name: command[0].clone(), cause })?;
+    Ok(Pid::from_child(&child))
 }
 
 /// Whether a setting of ours may name an inherited descriptor, as `--json /dev/stdout` and

@@ -97,11 +97,12 @@ impl Printer {
         self.progress.jobs.fetch_add(1, Release);
     }
 
-    /// Prints `finding` as the library alone would with `options`.
-    pub fn report(&mut self, finding: &Finding, options: &Options, times: u64) {
+    /// Prints `finding` as the library alone would with `options`, but for the `notes`.
+    pub fn report(&mut self, finding: &Finding, notes: &[String], options: &Options, times: u64) {
         let log = Log::new(options.log_path.as_deref(), finding.pid);
         let style = Style::new(options, log == Log::Stderr && self.stderr_is_terminal);
         let Report { mut body, summary } = self.renderer.render(finding, &style);
+        notes.iter().for_each(|note| body.extend([&*printable(note), "\n"]));
         if options.print_summary {
             body.extend([&summary, "\n"]);
         }

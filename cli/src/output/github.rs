@@ -6,6 +6,7 @@ use std::io::Write;
 
 use rtsan_core::report::printable;
 
+use super::plugins;
 use super::words::{self, counted};
 use crate::run::{Outcome, Run, Site};
 
@@ -38,6 +39,10 @@ fn annotations(run: &Run, sites: &[Site<'_>]) -> String {
         let lines = [words::verdict(run, sites)].into_iter().chain(run.failures.iter().cloned());
         text += &format!("::error title=rtsan::{}\n", message(lines));
     }
+    let troubles = run.plugins.iter().filter_map(|it| Some((&it.name, it.trouble(true)?)));
+    for (name, trouble) in troubles.take(MOST_ANNOTATIONS) {
+        text += &format!("::error title={}::{}\n", property(name), message([trouble].into_iter()));
+    }
     for site in sites.iter().filter(|site| !site.allowed).take(MOST_ANNOTATIONS) {
         let finding = site.calls[0].finding();
         let source = words::frame_in_repository(run, finding).and_then(|it| it.source.as_ref());
@@ -50,7 +55,10 @@ fn annotations(run: &Run, sites: &[Site<'_>]) -> String {
         let title = property(&format!("{} in real-time code", words::call(finding)));
         let lines = [words::title(run, site)].into_iter().chain(calls(site));
         let advice = words::advice(site).into_iter().map(String::from);
-        let lines = lines.chain(words::tests(run, site)).chain(advice);
+        let lines = lines
+            .chain(words::tests(run, site))
+            .chain(plugins::site_triggers(run, site))
+            .chain(advice);
         text += &format!("::error {properties}title={title}::{}\n", message(lines));
     }
     text

@@ -18,7 +18,10 @@ use rtsan_core::record::Event;
 use rtsan_core::text;
 use serde::{Deserialize, Serialize};
 
-use crate::run::{Activity, Case, Launch, RuleUse, Run, SourceFile, Stack, Tally, Timeline};
+use crate::run::{
+    Activity, Case, Launch, Plugin, RuleUse, Run, SourceFile, Stack, Tally, Timeline, Trigger,
+    Verdict,
+};
 
 const FORMAT: &str = "rtsan";
 const VERSION: u32 = 1;
@@ -45,6 +48,8 @@ struct Document<'a> {
     files: Cow<'a, BTreeMap<String, SourceFile>>,
     #[serde(default)]
     cases: Vec<SavedCase<'a>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    plugins: Vec<SavedPlugin<'a>>,
     #[serde(default)]
     debug_packages: Cow<'a, BTreeMap<String, String>>,
     timeline: Cow<'a, Timeline>,
@@ -82,6 +87,8 @@ struct SavedFinding<'a> {
     test: Option<Cow<'a, str>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     tests: Cow<'a, BTreeMap<String, u64>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    triggers: Cow<'a, BTreeMap<String, Trigger>>,
     count: u64,
     callbacks: u64,
     last_callback: u64,
@@ -97,6 +104,16 @@ struct SavedCase<'a> {
     name: Cow<'a, str>,
     #[serde(flatten)]
     case: Cow<'a, Case>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedPlugin<'a> {
+    #[serde(flatten)]
+    plugin: Cow<'a, Plugin>,
+    #[serde(skip_deserializing)]
+    verdict: Option<Verdict>,
+    #[serde(skip_deserializing)]
+    violations: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -121,6 +138,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             context: finding.context.as_ref().map(Cow::Borrowed),
             test: finding.test.as_ref().map(Cow::from),
             tests: Cow::Borrowed(&tally.tests),
+            triggers: Cow::Borrowed(&tally.triggers),
             count: tally.count,
             callbacks: tally.callbacks,
             last_callback: tally.last_callback,
@@ -132,6 +150,11 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     }
     let cases =
         run.cases.iter().map(|(name, it)| SavedCase { name: name.into(), case: Cow::Borrowed(it) });
+    let plugins = run.judged_plugins().into_iter().map(|it| SavedPlugin {
+        plugin: Cow::Borrowed(it.plugin),
+        verdict: Some(it.verdict),
+        violations: it.violations,
+    });
     let contexts = run.contexts.iter().map(|(context, activity)| SavedContext {
         context: Cow::Borrowed(context),
         activity: Cow::Borrowed(activity),
@@ -156,6 +179,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         rules: rules.collect(),
         files: Cow::Borrowed(&run.files),
         cases: cases.collect(),
+        plugins: plugins.collect(),
         debug_packages: Cow::Borrowed(&run.debug_packages),
         timeline: Cow::Borrowed(&run.timeline),
         unchecked: run.unchecked.iter().map(Cow::from).collect(),
@@ -242,6 +266,7 @@ impl Document<'_> {
                 .into_iter()
                 .map(|it| (it.name.into(), it.case.into_owned()))
                 .collect(),
+            plugins: self.plugins.into_iter().map(|it| it.plugin.into_owned()).collect(),
             debug_packages: self.debug_packages.into_owned(),
             launches: self.launches.into_owned(),
             suppressed: self.suppressed,
@@ -288,7 +313,8 @@ impl Document<'_> {
             };
             let SavedFinding { count, callbacks, last_callback, .. } = saved;
             let tally = run.stacks.entry(Stack(finding.into())).or_default();
-            tally.merge(Tally { count, callbacks, last_callback, tests: saved.tests.into_owned() });
+            let (tests, triggers) = (saved.tests.into_owned(), saved.triggers.into_owned());
+            tally.merge(Tally { count, callbacks, last_callback, tests, triggers });
         }
         Ok(run)
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use rtsan_core::report::{Style, printable, stack};
 
+use super::plugins;
 use super::words::{self, counted};
 use crate::run::{CaseResult, Outcome, Run, Site, total};
 
@@ -16,11 +17,19 @@ const MOST_SITES: usize = 20;
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let (sites, mut suite) = (run.sites(), TestSuite::new(SUITE));
     let time = Duration::from_millis(total(run.launches.iter().map(|it| it.duration_ms)));
+    let judged = run.judged_plugins();
     for (name, result) in run.results(&sites) {
-        suite.add_test_case(case(run, &name, &result));
+        let mut case = case(run, &name, &result);
+        if let Some(plugin) = judged.iter().find(|it| it.plugin.name == name) {
+            let notes =
+                [vec![plugins::outcome(plugin)], plugins::clues(plugin), plugins::coverage(plugin)];
+            case.set_system_err(lines(notes.into_iter().flatten()));
+        }
+        suite.add_test_case(case);
     }
     // Whatever else fails the run must not look like a pass.
-    let is_sound = matches!(run.outcome(), Outcome::Passed | Outcome::Violations);
+    let is_sound =
+        matches!(run.outcome(), Outcome::Passed | Outcome::Violations | Outcome::PluginFailed(_));
     if !is_sound || suite.test_cases.is_empty() {
         let mut status = TestCaseStatus::success();
         if !is_sound {
@@ -82,6 +91,7 @@ fn describe(run: &Run, name: &str, sites: &[(&Site<'_>, u64)]) -> String {
         let mut own = stacks.filter(|(_, it)| it.tests.is_empty() || it.tests.contains_key(name));
         let calls = own.clone().map(|(it, _)| format!("    {}: {}", it.kind, words::call(it)));
         all.extend(indexmap::IndexSet::<_>::from_iter(calls));
+        all.extend(plugins::triggers_in(run, site, name).iter().map(|line| format!("    {line}")));
         all.extend(words::advice(site).into_iter().map(|advice| format!("    {advice}")));
         let frames = own.next().map(|(finding, _)| stack(&finding.stack, &style));
         all.extend(frames.unwrap_or_default().lines().map(String::from));

@@ -8,6 +8,7 @@ mod github;
 mod html;
 mod json;
 mod junit;
+mod plugins;
 mod replay;
 mod sarif;
 mod selection;
@@ -19,6 +20,7 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint::FilePath;
@@ -139,6 +141,21 @@ struct File {
 }
 
 impl Outputs {
+    /// Prints the reports that were not printed as they came. A log file has had its own.
+    pub fn print_reports(&self, run: &Run, console: &mut Console, options: &Options) {
+        let is_logged = matches!(Log::new(options.log_path.as_deref(), 0), Log::File(_));
+        let (mut selection, options) = (Selection::default(), Arc::new(options.clone()));
+        let is_wanted = !self.detail.quiet && !is_logged;
+        for (stack, tally) in run.stacks.iter().filter(|(it, _)| is_wanted && !it.0.allowed) {
+            let times = if options.suppress_equal_stacks { 1 } else { tally.count };
+            if self.detail.all || times > 1 || selection.admits(&stack.0) {
+                let (finding, options) = (stack.0.clone(), options.clone());
+                let notes = plugins::stack_triggers(run, tally);
+                console.queue(move |printer| printer.report(&finding, &notes, &options, times));
+            }
+        }
+    }
+
     /// Writes the files, prints the summary, and returns the exit status.
     pub fn publish(mut self, mut run: Run, mut console: Console, options: &Options) -> i32 {
         // Such a run cannot tell which rules are still needed.

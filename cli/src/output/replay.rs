@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use rtsan_core::options::Options;
 
-use super::{Arguments, Console, Selection, debuginfod, json};
+use super::{Arguments, Console, debuginfod, json};
 use crate::own_options::own_options;
 use crate::run::Run;
 
@@ -15,12 +15,7 @@ impl Arguments {
             let options = looks(flags)?;
             let outputs = self.prepare()?;
             let run = self.load(&options)?;
-            let mut selection = Selection::default();
-            let stacks = run.stacks.keys().filter(|stack| !self.quiet && !stack.0.allowed);
-            for stack in stacks.filter(|stack| self.show_all || selection.admits(&stack.0)) {
-                let (finding, options) = (stack.0.clone(), options.clone());
-                console.queue(move |printer| printer.report(&finding, &options, 1));
-            }
+            outputs.print_reports(&run, &mut console, &options);
             Ok(outputs.publish(run, console, &options))
         })
     }
@@ -58,5 +53,5 @@ fn looks(flags: &str) -> Result<Options> {
     if options != (Options { third_party, allow_third_party, ..shown }) {
         bail!("--from shows a run as it was: give the flags that change the checking to that run");
     }
-    Ok(Options { log_path: None, ..options })
+    Ok(Options { log_path: None, suppress_equal_stacks: true, ..options })
 }

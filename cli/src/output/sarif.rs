@@ -86,6 +86,7 @@ fn rule(kind: Kind) -> Value {
         Kind::Blocking => "A function marked as blocking is called",
         Kind::PageFault => "A page fault occurs",
         Kind::Deadline => "The deadline is missed",
+        Kind::Nan => "Output that is NaN or infinite",
     };
     let why = "Real-time code must finish in a bounded time, and this has no bound.";
     json!({
@@ -109,6 +110,7 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
             .map(|owner| format!(" It is in {owner}, with none of your code on the way.")),
     );
     text.extend(words::tests(run, site).map(|tests| format!(" In the {tests}.")));
+    text.extend(super::plugins::site_triggers(run, site).iter().map(|line| format!(" {line}.")));
     let stacks = call.findings.iter().take(MOST_STACKS).map(|finding| {
         let frames = finding.stack.iter().map(|frame| json!({ "location": location(run, frame) }));
         let thread = message(&format!("Thread {}", finding.thread_name));

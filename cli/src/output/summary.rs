@@ -7,9 +7,10 @@ use rtsan_core::pattern::short_name;
 use rtsan_core::report::{self, Style, printable, without_counted_phrases};
 
 use super::Detail;
+use super::plugins;
 use super::selection::MOST_THIRD_PARTY_REPORTS;
 use super::words::{self, counted};
-use crate::run::{Activity, Call, Outcome, Run, Site};
+use crate::run::{Activity, Call, Outcome, Run, Site, Verdict};
 
 const PLAIN: anstyle::Style = anstyle::Style::new();
 const BOLD: anstyle::Style = PLAIN.bold();
@@ -22,6 +23,9 @@ const MOST_OWN_SITES: usize = 25;
 const MOST_OWNERS: usize = 8;
 const MOST_SITES_OF_AN_OWNER: usize = 5;
 const MOST_DETAILS: usize = 5;
+/// With more plugins than this, the table leaves out what was exercised.
+const MOST_COVERAGES: usize = 5;
+const WIDEST_NAME: usize = 40;
 const MOST_ENTRIES: usize = 20;
 
 pub fn render(run: &Run, sites: &[Site<'_>], style: &Style, detail: Detail) -> String {
@@ -29,7 +33,7 @@ pub fn render(run: &Run, sites: &[Site<'_>], style: &Style, detail: Detail) -> S
     let lacks_reports = foreign.flat_map(|site| &site.calls).count() > MOST_THIRD_PARTY_REPORTS;
     let is_cut = lacks_reports && !detail.quiet && !detail.all;
     let mut page = Page { run, style, all: detail.all, is_cut, text: String::new() };
-    let saw_code = !sites.is_empty() || !run.contexts.is_empty();
+    let saw_code = !sites.is_empty() || !run.contexts.is_empty() || !run.plugins.is_empty();
 
     page.sites(sites);
     let hints = words::missing_lines(run, sites).into_iter().filter(|_| style.symbolize);
@@ -62,6 +66,7 @@ pub fn render(run: &Run, sites: &[Site<'_>], style: &Style, detail: Detail) -> S
         page.line(2, PLAIN, &format!("{text} ({})", rule.origin));
     });
     page.section("Not checked:", run.gaps(), |page, sentence| page.line(2, PLAIN, &sentence));
+    page.plugins();
     if page.is_cut {
         page.text.push('\n');
         page.line(0, PLAIN, "--show-all prints what is left out above; --html and --json save it.");
@@ -193,6 +198,34 @@ impl Page<'_> {
         self.list(&site.contexts, MOST_DETAILS, (6, "context"), |page, (context, frequency)| {
             page.line(6, PLAIN, &words::frequency(context, frequency));
         });
+        for line in plugins::site_triggers(self.run, site) {
+            self.line(6, PLAIN, &line);
+        }
+    }
+
+    /// The worst come last, beside the verdict.
+    fn plugins(&mut self) {
+        let mut judged = self.run.judged_plugins();
+        judged.sort_by_key(|it| it.verdict);
+        let names = judged.iter().map(|it| it.plugin.name.chars().count());
+        let Some(width) = names.max().map(|widest| widest.min(WIDEST_NAME)) else { return };
+        let shows_coverage = self.all || judged.len() <= MOST_COVERAGES;
+        self.is_cut |= !shows_coverage;
+        self.title("Plugins:");
+        for it in &judged {
+            let look = match it.verdict {
+                Verdict::Passed => GOOD,
+                Verdict::Stopped | Verdict::Unchecked => DOUBTFUL,
+                _ => BAD,
+            };
+            let word = format!("  {:9}", it.verdict.word());
+            self.text += &self.style.paint(look, &word);
+            self.line(1, PLAIN, &format!("{:width$}  {}", it.plugin.name, plugins::outcome(it)));
+            let coverage = plugins::coverage(it).into_iter().filter(|_| shows_coverage);
+            for line in plugins::clues(it).into_iter().chain(coverage) {
+                self.line(6, PLAIN, &line);
+            }
+        }
     }
 
     fn context(&mut self, context: &Context, activity: &Activity) {
@@ -215,6 +248,7 @@ impl Page<'_> {
     fn verdict(&mut self, sites: &[Site<'_>]) {
         let look = match self.run.outcome() {
             Outcome::Passed => GOOD,
+            Outcome::Violations | Outcome::PluginFailed(_) => BAD,
             _ if self.run.has_violations() => BAD,
             _ => DOUBTFUL,
         };

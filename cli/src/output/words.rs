@@ -105,6 +105,8 @@ pub fn tests(run: &Run, site: &Site<'_>) -> Option<String> {
     let names = Vec::from_iter(site.tests.iter().map(|&(name, _)| name));
     let list = match names[..] {
         [] => return None,
+        // Their triggers name them.
+        _ if !run.plugins.is_empty() => return None,
         [name] if run.launches.len() == 1 && name == run.command_line() => return None,
         [name] => return Some(format!("test: {name}")),
         _ => names[..names.len().min(MOST_TESTS)].join("; "),
@@ -196,6 +198,7 @@ pub fn verdict(run: &Run, sites: &[Site<'_>]) -> String {
     if allowed > 0 {
         found += &format!(" ({} allowed)", counted(allowed, "call site"));
     }
+    found.extend(super::plugins::totals(run).map(|totals| format!("; {totals}")));
     match run.outcome() {
         Outcome::ProgramFailed(Ending::Exited(status)) => {
             format!("{found}; the program exited with status {status}")
@@ -224,7 +227,8 @@ fn hint_if_nothing_was_checked(run: &Run) -> Option<&'static str> {
     // For these, `Not checked` has said what to do.
     let only_uncalled =
         run.contexts.iter().all(|(context, it)| context.api == Context::FUNCTION && it.calls == 0);
-    (run.outcome() == Outcome::NothingChecked).then_some(match run.contexts.is_empty() {
+    let is_program = run.plugins.is_empty();
+    (is_program && run.outcome() == Outcome::NothingChecked).then_some(match run.contexts.is_empty() {
         true => {
             "Mark the real-time code, or name it with --realtime SYMBOL or --realtime-thread NAME. \
              --allow-empty accepts a run that has none."

@@ -4,6 +4,7 @@ mod cases;
 mod files;
 mod gaps;
 mod packages;
+mod plugins;
 mod revise;
 mod sites;
 mod stack;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::cases::{Case, CaseResult, command_line};
 pub use self::files::{SourceFile, without_dots};
+pub use self::plugins::{Fate, Judged, Plugin, Trigger, Verdict};
 pub use self::sites::{Call, Frequency, Site, call_identity};
 pub use self::stack::{Stack, Tally};
 pub use self::timeline::Timeline;
@@ -37,6 +39,7 @@ pub struct Run {
     pub files: BTreeMap<String, SourceFile>,
     /// By name.
     pub cases: IndexMap<String, Case>,
+    pub plugins: Vec<Plugin>,
     /// The package that has a module's debug symbols, by the module's path.
     pub debug_packages: BTreeMap<String, String>,
     pub timeline: Timeline,
@@ -132,6 +135,8 @@ pub struct RuleUse {
 pub enum Outcome {
     ProgramFailed(Ending),
     OwnFailure,
+    /// A plugin crashed, hung or refused to load, which has this status.
+    PluginFailed(i32),
     Violations,
     NothingChecked,
     Passed,
@@ -139,14 +144,18 @@ pub enum Outcome {
 
 impl Run {
     pub fn outcome(&self) -> Outcome {
+        let is_unchecked =
+            self.checked_calls() == 0 || self.plugins.iter().any(Plugin::is_unchecked);
         let mut endings = self.launches.iter().map(|launch| launch.ending);
         if let Some(ending) = endings.find(|ending| ending.status() != 0) {
             Outcome::ProgramFailed(ending)
         } else if !self.failures.is_empty() {
             Outcome::OwnFailure
-        } else if self.has_violations() {
+        } else if let Some(status) = self.plugins.iter().filter_map(|it| it.fate.status()).min() {
+            Outcome::PluginFailed(status)
+        } else if self.has_violations() || self.plugins.iter().any(Plugin::fails_on_nan) {
             Outcome::Violations
-        } else if self.checked_calls() == 0 && !self.allows_empty() {
+        } else if is_unchecked && !self.allows_empty() {
             Outcome::NothingChecked
         } else {
             Outcome::Passed
@@ -157,6 +166,7 @@ impl Run {
         match self.outcome() {
             Outcome::ProgramFailed(ending) => ending.status(),
             Outcome::OwnFailure => status::OWN_FAILURE,
+            Outcome::PluginFailed(status) => status,
             Outcome::Violations => {
                 let asked = self.launches.iter().filter_map(|launch| launch.violation_status);
                 asked.reduce(first_failure).unwrap_or(status::VIOLATIONS)
@@ -207,6 +217,7 @@ impl Run {
         for (name, case) in other.cases {
             self.cases.entry(name).and_modify(|known| known.merge(case.clone())).or_insert(case);
         }
+        self.plugins.extend(other.plugins);
         self.debug_packages.extend(other.debug_packages);
         self.timeline.merge(&other.timeline);
         self.unchecked.extend(other.unchecked);

@@ -8,6 +8,7 @@ use rtsan_core::finding::{Finding, Frame};
 use rtsan_core::hash::mix;
 
 use super::add;
+use super::plugins::Trigger;
 
 /// The first occurrence of a violation. It equals any other with the same call, context and code,
 /// in whatever process and thread, and wherever that code was loaded or installed.
@@ -55,6 +56,8 @@ pub struct Tally {
     pub last_callback: u64,
     /// How much of `count` occurred in each test, or else under each command line.
     pub tests: BTreeMap<String, u64>,
+    /// What set it off in each plugin that we played.
+    pub triggers: BTreeMap<String, Trigger>,
 }
 
 impl Tally {
@@ -62,6 +65,7 @@ impl Tally {
         add(&mut self.count, other.count);
         add(&mut self.callbacks, other.callbacks);
         self.last_callback = self.last_callback.max(other.last_callback);
+        self.triggers.extend(other.triggers);
         for (test, count) in other.tests {
             add(self.tests.entry(test).or_default(), count);
         }

@@ -12,8 +12,9 @@ use rtsan_core::pattern::short_name;
 use rtsan_core::report::printable;
 
 use super::json::FrameTable;
+use super::plugins;
 use super::words::{self, counted};
-use crate::run::{Outcome, Run, Site, add, command_line};
+use crate::run::{Judged, Outcome, Run, Site, add, command_line};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -50,9 +51,17 @@ impl Page<'_> {
     fn tone(&self) -> &'static str {
         match self.run.outcome() {
             Outcome::Passed => "passed",
+            Outcome::Violations | Outcome::PluginFailed(_) => "failed",
             _ if !self.run.has_violations() => "doubtful",
             _ => "failed",
         }
+    }
+
+    /// The worst first.
+    fn plugins(&self) -> Vec<Judged<'_>> {
+        let mut judged = self.run.judged_plugins();
+        judged.sort_by_key(|it| std::cmp::Reverse(it.verdict));
+        judged
     }
 
     fn location(&self, frame: &Frame) -> String {
