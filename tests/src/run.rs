@@ -43,6 +43,19 @@ impl Run {
         Self { command, timeout: DEFAULT_TIMEOUT }
     }
 
+    /// Cargo, with `arguments` split at spaces, leaving its products in the folder `target`. The
+    /// folders beside that one share its compiled dependencies.
+    pub fn cargo(target: &Path, arguments: &str) -> Self {
+        Self::tool(env!("CARGO"))
+            .args(arguments.split(' '))
+            .env("CARGO_TARGET_DIR", target)
+            .env("CARGO_BUILD_BUILD_DIR", target.with_file_name("cargo-build"))
+            .env("CARGO_PROFILE_DEV_DEBUG", "limited")
+            .env("CARGO_PROFILE_TEST_DEBUG", "limited")
+            .env("CARGO_TERM_COLOR", "never")
+            .timeout(Duration::from_secs(1800))
+    }
+
     /// The program as it is, with whatever runtime it links.
     pub fn plain(program: impl AsRef<OsStr>) -> Self {
         Self::tool(program)

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once, PoisonError};
-use std::time::Duration;
 
 use rtsan_tests::{Outcome, Run, fixture, release, repository, rtsan_run};
 
@@ -11,7 +10,7 @@ const IN_CONTEXTS: [&str; 4] = ["free", "malloc", "calloc", "realloc"];
 
 /// Builds with other features or flags get a folder each, so that they don't overwrite each other.
 fn folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust_crate").join(name)
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
 fn cargo(name: &str, arguments: &str) -> Run {
@@ -19,14 +18,7 @@ fn cargo(name: &str, arguments: &str) -> Run {
     LOCKED.call_once(|| {
         fs::copy(repository().join("Cargo.lock"), fixture("rust_crate/Cargo.lock")).unwrap();
     });
-    Run::tool(env!("CARGO"))
-        .args(arguments.split(' '))
-        .env("CARGO_TARGET_DIR", folder(name))
-        .env("CARGO_TERM_COLOR", "never")
-        .env("CARGO_PROFILE_DEV_DEBUG", "true")
-        .env("CARGO_PROFILE_TEST_DEBUG", "true")
-        .current_dir(fixture("rust_crate"))
-        .timeout(Duration::from_secs(1800))
+    Run::cargo(&folder(name), arguments).current_dir(fixture("rust_crate"))
 }
 
 /// One Cargo at a time, as they share the lock file.

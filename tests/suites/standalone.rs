@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rtsan_tests::{Compiler, Run, Scratch, fixture, release, repository, static_library};
 
@@ -16,11 +15,7 @@ fn target() -> PathBuf {
 fn cargo(package: &str, arguments: &str) -> Run {
     let folder = fixture("standalone").join(package);
     fs::copy(repository().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
-    Run::tool(env!("CARGO"))
-        .args(arguments.split(' '))
-        .env("CARGO_TARGET_DIR", target())
-        .current_dir(folder)
-        .timeout(Duration::from_secs(1800))
+    Run::cargo(&target(), arguments).current_dir(folder)
 }
 
 #[track_caller]
@@ -45,12 +40,9 @@ fn our_crate_stands_in_under_that_name() {
 
 #[test]
 fn a_request_for_checks_that_cannot_be_met_fails_the_build() {
-    Run::tool(env!("CARGO"))
-        .args(["check", "--locked", "--package", "rtsan", "--no-default-features"])
-        .env("CARGO_TARGET_DIR", target())
+    Run::cargo(&target(), "check --locked --package rtsan --no-default-features")
         .env("RTSAN_ENABLE", "1")
         .current_dir(repository())
-        .timeout(Duration::from_secs(1800))
         .finish()
         .assert_status(101)
         .assert_stderr_has("RTSAN_ENABLE needs the `link-on-request` feature");
