@@ -29,9 +29,9 @@ const PROFILE_SETTINGS: [&str; 6] =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// A debug build gets a runtime that is quick to build.
+    /// A debug build gets a runtime without link-time optimization, which is quicker to build.
     Embed,
-    /// Always optimized, since it is the program that is being debugged.
+    /// Always as in a release, since it is the program that is being debugged.
     LinkIntoRust,
 }
 
@@ -142,7 +142,7 @@ fn build(purpose: Purpose, target: &str) -> Result<PathBuf> {
         println!("cargo::rerun-if-env-changed={}", setting(name));
     }
     if purpose == Purpose::Embed && variable("PROFILE")? == "debug" {
-        let quick = [("LTO", "off"), ("OPT_LEVEL", "1"), ("CODEGEN_UNITS", "16")];
+        let quick = [("LTO", "off"), ("CODEGEN_UNITS", "16")];
         command.envs(quick.map(|(name, value)| (setting(name), value)));
     }
     run(&mut command).context("cannot build the runtime")?;

@@ -4,6 +4,7 @@
 //! runtime a second time, and `cargo test` would need every tool in `scripts/packages.txt`.
 
 use std::env;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 const SELECTIONS: [&str; 2] = [
@@ -12,13 +13,23 @@ const SELECTIONS: [&str; 2] = [
 ];
 
 fn main() -> ExitCode {
-    let mut verdict = ExitCode::SUCCESS;
-    for selection in SELECTIONS {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let target = repository.join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let cargo = |action| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["test", "--no-fail-fast"]).args(selection.split(' '));
-        if !cargo.args(env::args_os().skip(1)).status().expect("cannot start Cargo").success() {
-            verdict = ExitCode::FAILURE;
-        }
+        cargo.arg(action).arg("--target-dir").arg(&target).current_dir(&repository);
+        cargo
+    };
+    let succeeds = |cargo: &mut Command| cargo.status().expect("cannot start Cargo").success();
+
+    // The debug build has an optimized runtime, which `cargo test` has compiled already.
+    if !succeeds(&mut cargo("build")) {
+        return ExitCode::FAILURE;
     }
-    verdict
+    let passed = SELECTIONS.map(|selection| {
+        let mut test = cargo("test");
+        test.arg("--no-fail-fast").args(selection.split(' ')).args(env::args_os().skip(1));
+        succeeds(test.env("RTSAN_TEST_RELEASE", target.join("debug")))
+    });
+    if passed.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
