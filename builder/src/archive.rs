@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
 
@@ -20,8 +20,8 @@ pub fn seal(built: &Path, sealed: &Path) -> Result<()> {
     fs::write(&exports, exported_names(&built.join(SHARED_LIBRARY))?)?;
     let toolchain = Toolchain::find()?;
     run(toolchain
-        .command("gcc-ld/ld.lld", "ld.lld")
-        .args(["--relocatable", "--strip-debug", "--whole-archive"])
+        .command(&["gcc-ld/ld.lld", "gcc-ld/ld"], "ld.lld")
+        .args(["--relocatable", "--whole-archive"])
         .arg(built.join(STATIC_LIBRARY))
         .arg("-o")
         .arg(&object))?;
@@ -29,9 +29,9 @@ pub fn seal(built: &Path, sealed: &Path) -> Result<()> {
     // the LLVM plugin of GNU's tools fail when it is older than rustc's LLVM.
     let unwanted = [".group", ".llvmbc", ".llvmcmd"].map(|it| format!("--remove-section={it}"));
     run(toolchain
-        .command("rust-objcopy", "objcopy")
+        .command(&["rust-objcopy"], "objcopy")
         .args(unwanted)
-        .arg("--keep-global-symbols")
+        .args(["--strip-debug", "--keep-global-symbols"])
         .args([&exports, &object]))?;
     run(Command::new("ar").arg("crsD").arg(sealed.join(STATIC_LIBRARY)).arg(&object))
 }
@@ -41,8 +41,19 @@ fn exported_names(library: &Path) -> Result<String> {
     let bytes = fs::read(library)?;
     let file = ElfFile64::<Endianness>::parse(&*bytes)
         .with_context(|| format!("{} is not a library", library.display()))?;
-    let defined = file.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
-    defined.map(|symbol| Ok(format!("{}\n", symbol.name()?))).collect()
+    let mut names = String::new();
+    for symbol in file.dynamic_symbols().filter(|symbol| !symbol.is_undefined()) {
+        let name = symbol.name()?;
+        // lld 14 makes the version a part of the name, and calls of that function would go unseen.
+        ensure!(
+            !name.contains('@'),
+            "{SHARED_LIBRARY} exports `{name}`, so the lld that linked it is too old: install \
+             the lld of your Rust's own LLVM"
+        );
+        names += name;
+        names.push('\n');
+    }
+    Ok(names)
 }
 
 /// The tools that Rust ships, which work on the objects of every processor.
@@ -59,12 +70,12 @@ impl Toolchain {
         Ok(Self { sysroot, tools })
     }
 
-    /// A distribution's Rust may leave the tool out, in favour of the system's.
-    fn command(&self, shipped: &str, system: &str) -> Command {
-        let shipped = self.tools.join(shipped);
-        if !shipped.exists() {
+    /// A distribution's Rust may rename the tool, or leave it out in favour of the system's.
+    fn command(&self, names: &[&str], system: &str) -> Command {
+        let Some(shipped) = names.iter().map(|name| self.tools.join(name)).find(|it| it.exists())
+        else {
             return Command::new(system);
-        }
+        };
         let mut command = Command::new(shipped);
         // `rust-objcopy` does not find Rust's own LLVM by itself.
         command.env("LD_LIBRARY_PATH", self.sysroot.join("lib"));

@@ -112,9 +112,12 @@ fn link(symbols: &[Symbol<'_>]) {
         Command::new(variable("RUSTC")).args(["--print", "sysroot"]).output().expect("rustc runs");
     let tools = Path::new(String::from_utf8_lossy(&sysroot.stdout).trim_end())
         .join(format!("lib/rustlib/{}/bin/gcc-ld", variable("HOST")));
+    // Debian's Rust names its copy `ld`, which the compiler finds there unasked.
+    if !tools.join("ld").exists() {
+        println!("cargo::rustc-link-arg-cdylib=-fuse-ld=lld");
+    }
     for argument in [
         format!("-B{}", tools.display()),
-        "-fuse-ld=lld".to_owned(),
         write("aliases.ld", &aliases).display().to_string(),
         format!("-T{}", write("layout.ld", include_str!("layout.ld")).display()),
         "-Xlinker".to_owned(),
