@@ -141,11 +141,7 @@ impl Resolver {
         symbolize: bool,
     ) -> Context {
         let frames = self.frames(channel, context.code, symbolize && context.name.is_empty());
-        // A guard of ours is inlined into the function that it marks. Clang's own call has no line
-        // to itself, so it may seem to be in whatever was inlined next to it.
-        let marked =
-            frames.iter().rposition(|frame| frame.is_ours()).and_then(|at| frames.get(at + 1));
-        let frame = marked.unwrap_or(&frames[frames.len() - 1]);
+        let frame = marked_function(frames);
         let name = match (context.name, &frame.function, &frame.module) {
             ([], Some(function), _) => function.clone(),
             ([], None, Some(module)) => format!("{}+{:#x}", module.file_name(), frame.offset),
@@ -199,6 +195,14 @@ impl Resolver {
             self.files.len() - 1
         })
     }
+}
+
+/// Of the functions at the address where a context begins, the one that it is named after.
+fn marked_function(frames: &[Arc<Frame>]) -> &Frame {
+    // A guard of ours is inlined into the function that it marks. Clang's own call has no line to
+    // itself, so it may seem to be in whatever was inlined next to it.
+    let marked = frames.iter().rposition(|frame| frame.is_ours()).and_then(|at| frames.get(at + 1));
+    marked.unwrap_or(&frames[frames.len() - 1])
 }
 
 /// Our frames round callbacks, threads and signal handlers tell the user nothing.

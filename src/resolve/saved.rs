@@ -2,27 +2,33 @@
 
 use std::sync::Arc;
 
-use super::Resolver;
-use crate::finding::{Finding, Frame};
+use super::{Resolver, marked_function};
+use crate::finding::{Context, Finding, Frame, Module};
 use crate::symbolize::Identity;
 
 impl Resolver {
-    /// Returns whether any frame gained its line. Only a build id proves that a file is still the
-    /// one that ran.
-    pub fn add_symbols(&mut self, finding: &mut Finding) -> bool {
-        let (mut stack, mut has_gained) = (Vec::new(), false);
+    /// Only a build id proves that a file is still the one that ran.
+    pub fn add_symbols(&mut self, finding: &mut Finding) {
+        let mut stack = Vec::new();
         for saved in finding.stack.chunk_by(|inner, _| inner.inlined) {
             let lacks_lines = saved.iter().all(|frame| frame.source.is_none());
-            match lacks_lines.then(|| self.renew(&saved[0])).flatten() {
-                Some(frames) => {
-                    stack.extend(frames);
-                    has_gained = true;
-                }
-                None => stack.extend_from_slice(saved),
-            }
+            let renewed = lacks_lines.then(|| self.renew(&saved[0])).flatten();
+            stack.extend(renewed.unwrap_or_else(|| saved.to_vec()));
         }
         finding.stack = stack;
-        has_gained
+    }
+
+    /// `context` with its function's name, if it had only an offset. Its file must be among
+    /// `modules`, which have the build ids.
+    pub fn renamed<'a>(
+        &mut self,
+        context: &Context,
+        mut modules: impl Iterator<Item = &'a Arc<Module>>,
+    ) -> Option<Context> {
+        let offset = u64::from_str_radix(context.name.rsplit_once("+0x")?.1, 16).ok()?;
+        let module = modules.find(|module| Some(&module.path) == context.file.as_ref()).cloned();
+        let frames = self.renew(&Frame { module, offset, ..Frame::default() })?;
+        Some(Context { name: marked_function(&frames).function.clone()?, ..context.clone() })
     }
 
     fn renew(&mut self, saved: &Frame) -> Option<Vec<Arc<Frame>>> {

@@ -54,6 +54,7 @@ fn the_page_shows_the_run_as_text_and_filters_it() {
           foreign: all("img, b, i, link, [src], [href], script").length,
           violations: all(`#timeline rect`).length,
           durations: [all(".timing rect").length, all(".timing rect.over").length, seen(".budget span")],
+          preview: seen(".stack summary code")[0],
           folded: seen(".frames li"),
         };
         await unfold(all(".stack")[0]);
@@ -79,6 +80,7 @@ fn the_page_shows_the_run_as_text_and_filters_it() {
         "foreign": 2,
         "violations": 5,
         "durations": [3, 1, ["budget 1.33 ms"]],
+        "preview": "pthread_mutex_lock ← Mixer<script>::mix<2>:31 ← process:8",
         "folded": [],
         "stack": [
             "pthread_mutex_lock librtsan.so+0x20",

@@ -1,11 +1,14 @@
 //! What `rtsan-run` makes of the findings: live reports, the summary, the status and the files.
 
 mod baseline;
+mod blame;
+mod ci;
 mod html;
 mod json;
 mod paths;
 mod robustness;
 mod sarif;
+mod stripped;
 mod summary;
 
 use std::path::{Path, PathBuf};

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use rtsan_tests::{Compiler, Run, Scratch, fixture};
 use rustix::process::Signal;
 
-use crate::{Program, compile, rtsan_run, synth_source};
+use crate::{Program, compile, read_json, rtsan_run, synth_source};
 
 const SYNTH_REPORTS: [&str; 3] = ["malloc", "pthread_mutex_lock", "usleep"];
 
@@ -71,6 +71,42 @@ fn quiet_prints_the_summary_alone_with_the_advice() {
     let outcome = Program::new("synth").run("--quiet", "");
     outcome.assert_status(43).assert_reported([]).assert_stderr_lacks("RealtimeSanitizer");
     outcome.assert_stderr_has("783 violations").assert_stderr_has("lock-free queue");
+}
+
+#[test]
+fn a_long_summary_is_cut_and_gives_each_advice_once() {
+    let scratch = Scratch::new();
+    let calls = "  usleep(0);\n".repeat(40);
+    let text = format!(
+        "#include <rtsan.h>\n#include <unistd.h>\nint main(void) {{\n  RTSAN_NONBLOCKING_SCOPE;\n{calls}}}"
+    );
+    compile(&scratch, &scratch.write("many.c", text)).executable("many");
+    for (flags, reports, listed) in [
+        ("", 40, 25),
+        ("--quiet", 0, 25),
+        ("--third-party many.c", 10, 5),
+        ("--third-party many.c --show-all", 40, 40),
+    ] {
+        let outcome = rtsan_run(&scratch, &format!("{flags} --json run ./many"));
+        let count = |text| outcome.stderr.matches(text).count();
+        let counts = [outcome.reported().len(), count("sleep: usleep"), count("Return instead")];
+        assert_eq!(counts, [reports, listed, 1], "{flags}");
+        assert_eq!(count("--show-all prints"), usize::from(listed < 40));
+        assert_eq!(read_json(&scratch, "run")["findings"].as_array().unwrap().len(), 40);
+    }
+    assert_eq!(Program::new("synth").run("--show-all", "").reported().len(), 4);
+}
+
+#[test]
+fn a_site_is_said_to_stop_only_if_every_process_went_on() {
+    let ordeals = Program::new("ordeals");
+    let script = r#""$1" -q sh -c '"$0" stacks 4; "$0" stacks 4; "$0" stacks 4' "$2""#;
+    ordeals.shell(script).finish().assert_status(43).assert_stderr_lacks("none after");
+    let scratch = Scratch::new();
+    compile(&scratch, &fixture("reports/templates.cpp")).executable("templates");
+    let twice = Run::wrapped(["--quiet"], "sh").args(["-c", "./templates; ./templates"]);
+    let outcome = twice.current_dir(scratch.path()).finish();
+    outcome.assert_stderr_has("none after number 2 of any process\n");
 }
 
 #[test]
