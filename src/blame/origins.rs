@@ -3,6 +3,7 @@
 //! Calling the user's code somebody else's could hide a violation, so that takes evidence.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fs};
 
 use rustc_hash::FxHashMap;
@@ -30,6 +31,8 @@ pub struct Origins {
     working_folder: PathBuf,
     /// By source file and module.
     known: FxHashMap<(String, String), Option<Owner>>,
+    /// The top of the repository around each file.
+    repositories: FxHashMap<String, Option<Arc<Path>>>,
 }
 
 impl Default for Origins {
@@ -40,7 +43,7 @@ impl Default for Origins {
 
 impl Origins {
     pub fn new(working_folder: PathBuf) -> Self {
-        Self { working_folder, known: FxHashMap::default() }
+        Self { working_folder, known: FxHashMap::default(), repositories: FxHashMap::default() }
     }
 
     pub fn owner(&mut self, frame: &Frame) -> Option<Owner> {
@@ -60,13 +63,62 @@ impl Origins {
         let key = (file.to_owned(), module.path.clone());
         self.known.entry(key).or_insert_with(|| of_source(Path::new(file), binary, folder)).clone()
     }
+
+    /// If `stack` has code from the user's repository, what comes from outside that is somebody
+    /// else's. The modules in `spared` are being checked, so they may be the user's other project.
+    pub fn disown_outsiders(&mut self, stack: &mut [Arc<Frame>], spared: &[Option<&str>]) {
+        let homes = Vec::from_iter(stack.iter().map(|frame| self.home(frame)));
+        let Some(top) = homes.iter().flatten().next() else { return };
+        let at_home = stack.iter().zip(&homes).filter(|(_, home)| home.is_some());
+        let own_modules = Vec::from_iter(at_home.filter_map(|(frame, _)| frame.module.clone()));
+        for (frame, _) in stack.iter_mut().zip(&homes).filter(|(_, home)| home.is_none()) {
+            let Some((file, binary)) = users_paths(frame) else { continue };
+            let is_own_module = frame.module.as_ref().is_some_and(|it| own_modules.contains(it));
+            let (file, binary) = (Path::new(file), Path::new(binary));
+            // A build folder outside the repository has generated sources.
+            let is_generated = !top.starts_with(below(file, &[binary]).1)
+                && (is_own_module || !is_library(binary));
+            let is_spared = !is_own_module && spared.iter().any(|&path| frame.is_in(path));
+            if !is_generated && !is_spared {
+                let name = folder_name(file);
+                Arc::make_mut(frame).owner = Some(Owner::ThirdParty(name));
+            }
+        }
+    }
+
+    /// The repository of `frame`'s source, if the user works in that or built the binary there.
+    fn home(&mut self, frame: &Frame) -> Option<Arc<Path>> {
+        let (file, binary) = users_paths(frame)?;
+        if !self.repositories.contains_key(file) {
+            self.repositories.insert(file.into(), repository(Path::new(file)).map(Arc::from));
+        }
+        let top = self.repositories[file].clone()?;
+        let is_built_there = Path::new(binary).starts_with(&top) && !is_library(Path::new(binary));
+        (is_built_there || self.working_folder.starts_with(&top)).then_some(top)
+    }
+}
+
+/// The source file and the module of a frame that seems to be the user's.
+fn users_paths(frame: &Frame) -> Option<(&str, &str)> {
+    let paths = (&*frame.source.as_ref()?.file, &*frame.module.as_ref()?.path);
+    (frame.owner == Some(Owner::User)).then_some(paths)
+}
+
+/// `fft` for `/opt/fft/include/detail/plan.h` and for `/opt/fft/plan.c`.
+fn folder_name(file: &Path) -> String {
+    let sources = file.ancestors().find(|it| it.ends_with("include") || it.ends_with("src"));
+    let folder = sources.unwrap_or(file).parent().and_then(Path::file_name);
+    folder.unwrap_or(file.as_os_str()).to_string_lossy().into()
+}
+
+/// A dependency's library is built in its own folder, but a program or a plugin in the user's.
+fn is_library(binary: &Path) -> bool {
+    let name = binary.file_name().and_then(|name| name.to_str());
+    name.is_some_and(|name| name.starts_with("lib") && name.contains(".so"))
 }
 
 fn of_source(file: &Path, binary: &Path, working_folder: &Path) -> Option<Owner> {
-    // A dependency's library is built in its own folder, but a program in the user's.
-    let is_library = binary.file_name().and_then(|name| name.to_str());
-    let is_library = is_library.is_some_and(|it| it.starts_with("lib") && it.contains(".so"));
-    let homes = [working_folder, if is_library { working_folder } else { binary }];
+    let homes = [working_folder, if is_library(binary) { working_folder } else { binary }];
     let name = package(file, working_folder)
         .or_else(|| vendored(file, &homes))
         .or_else(|| other_repository(file, &homes, binary));

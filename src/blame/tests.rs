@@ -238,3 +238,27 @@ fn a_source_is_somebody_elses_only_with_evidence() {
         assert_eq!(Origins::new(at(folder)).owner(&frame), expected, "{file} from {folder}");
     }
 }
+
+#[test]
+fn what_the_users_repository_calls_outside_itself_is_not_theirs() {
+    let scratch = tempfile::tempdir().unwrap();
+    let at = |path: &str| scratch.path().join(path);
+    for file in ["synth/.git/HEAD", "synth/a.c", "sdk/include/fft.h", "out/generated.c", "verb/b.c"]
+    {
+        fs::create_dir_all(at(file).parent().unwrap()).unwrap();
+        fs::write(at(file), "").unwrap();
+    }
+    let frame = |binary, file| format!("f | {} | {}:1", at(binary).display(), at(file).display());
+    for (binary, file, caller, owner) in [
+        ("out/app", "sdk/include/fft.h", "synth/a.c", Some("sdk")),
+        ("verb/libverb.so", "verb/b.c", "synth/a.c", Some("verb")),
+        ("verb/verb.so", "verb/b.c", "synth/a.c", None),
+        ("out/app", "out/generated.c", "synth/a.c", None),
+        ("out/app", "sdk/include/fft.h", "verb/b.c", None),
+    ] {
+        let mut found =
+            found_in(&at("synth"), None, &[&frame(binary, file), &frame("out/app", caller)]);
+        Origins::new(at("synth")).disown_outsiders(&mut found.stack, &[]);
+        assert_eq!(found.stack[1].third_party(), owner, "{file} from {caller}");
+    }
+}

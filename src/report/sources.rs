@@ -81,7 +81,12 @@ pub fn is_newer_than_code(frame: &Frame) -> bool {
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {
-    let (file, metadata) = text::open_regular(path).ok()?;
+    // `-ffile-prefix-map` leaves paths that start at the top of the repository.
+    let from_top = || {
+        let folder = std::env::current_dir().ok().filter(|_| path.is_relative())?;
+        text::open_regular(&folder.ancestors().find(|it| it.join(".git").exists())?.join(path)).ok()
+    };
+    let (file, metadata) = text::open_regular(path).ok().or_else(from_top)?;
     // Files in /proc have no length, and reading some of them never ends.
     let length = metadata.len().min(MAX_FILE_BYTES);
     let mut bytes = Vec::with_capacity(length as usize);

@@ -8,27 +8,31 @@ use crate::record::Event;
 
 impl Resolver {
     pub(super) fn examine_calls(&mut self, finding: &mut Finding) {
-        self.mark_plugin(finding);
+        let chosen = finding.context.as_ref().filter(|context| context.is_chosen());
+        let chosen = chosen.and_then(|context| context.file.as_deref());
+        let plugin = self.mark_plugin(&mut finding.stack, chosen);
+        let callback = finding.context.as_ref().and_then(|context| context.file.as_deref());
+        self.origins.disown_outsiders(&mut finding.stack, &[callback, plugin.as_deref()]);
         if finding.event == Event::LibraryCall {
             self.mark_pointer_call(&mut finding.stack);
         }
     }
 
-    /// A host is to blame for the libraries that it calls, but not for its plugins.
-    fn mark_plugin(&self, finding: &mut Finding) {
-        let chosen = finding.context.as_ref().filter(|context| context.is_chosen());
-        let chosen = chosen.and_then(|context| context.file.as_deref());
+    /// A host is to blame for the libraries that it calls, but not for its plugins. Returns the path
+    /// of the innermost one.
+    fn mark_plugin(&self, stack: &mut [Arc<Frame>], chosen: Option<&str>) -> Option<String> {
         let linkage = |frame: &Frame| self.files[self.file_of(frame)?].linkage();
-        let plugin = finding.stack.array_windows().find_map(|[callee, caller]| {
+        let plugin = stack.array_windows().find_map(|[callee, caller]| {
             let module = callee.module.as_ref().filter(|it| !caller.is_in(Some(&it.path)))?;
             let is_hosts = caller.owner == Some(Owner::User) || caller.is_in(chosen);
             (is_hosts && !module.is_system() && linkage(callee)?.is_plugin_of(linkage(caller)?))
                 .then(|| module.path.clone())
         });
         let is_its = |frame: &Frame| frame.owner.is_none() && frame.is_in(plugin.as_deref());
-        for frame in finding.stack.iter_mut().filter(|frame| is_its(frame)) {
+        for frame in stack.iter_mut().filter(|frame| is_its(frame)) {
             Arc::make_mut(frame).owner = Some(Owner::Plugin);
         }
+        plugin
     }
 
     fn mark_pointer_call(&mut self, stack: &mut [Arc<Frame>]) {

@@ -110,7 +110,12 @@ impl Rule {
             trimmed if trimmed.len() < piece.len() => format!("{trimmed}*"),
             _ => piece.to_owned(),
         });
-        Self::new(Target::CallSiteMatches, &format!("^{}$", Vec::from_iter(pieces).join("#")))
+        // The user's code may come to call the same function of a framework, and that is new.
+        let target = match finding.blame().third_party {
+            Some(_) => Target::ThirdPartyMatches,
+            None => Target::CallSiteMatches,
+        };
+        Self::new(target, &format!("^{}$", Vec::from_iter(pieces).join("#")))
     }
 }
 
@@ -199,6 +204,17 @@ mod tests {
                 Rule::new(Target::CallSiteMatches, &format!("^pthread_mutex_lock in {caller}$"));
             assert!(Suppressions::new(vec![rule]).matching(&found).is_some(), "{caller}");
         }
+    }
+
+    #[test]
+    fn the_rule_for_a_frameworks_own_call_does_not_cover_the_users() {
+        let mut theirs = finding("malloc", &["juce::Buffer::resize() | /a/app"]);
+        Arc::make_mut(&mut theirs.stack[1]).owner = Some(Owner::ThirdParty("JUCE".into()));
+        let (line, rules) = saved(&theirs);
+        assert_eq!(line, "third-party-matches:^malloc in juce::Buffer::resize$");
+        assert!(rules.matching(&theirs).is_some());
+        theirs.stack.push(crate::sample::frame("render | /a/app"));
+        assert!(rules.matching(&theirs).is_none());
     }
 
     #[test]

@@ -25,6 +25,7 @@ pub struct Suppressions {
     stacks: Index,
     modules: Index,
     sites: Index,
+    third_party: Index,
     lines: Lines,
 }
 
@@ -39,6 +40,7 @@ impl Suppressions {
             stacks: index(Target::CallStackContains),
             modules: index(Target::ModuleMatches),
             sites: index(Target::CallSiteMatches),
+            third_party: index(Target::ThirdPartyMatches),
             lines: Lines::new(&rules),
             rules,
         }
@@ -67,10 +69,8 @@ impl Suppressions {
     /// Whether findings must be symbolized to be matched, even if reports show no names.
     pub fn needs_symbols(&self) -> bool {
         // Names tell where the context starts, which bounds a rule for a module.
-        !(self.stacks.is_empty()
-            && self.modules.is_empty()
-            && self.sites.is_empty()
-            && self.lines.is_empty())
+        let indexes = [&self.stacks, &self.modules, &self.sites, &self.third_party];
+        !(indexes.iter().all(|index| index.is_empty()) && self.lines.is_empty())
     }
 
     /// A rule that silences `finding`.
@@ -101,10 +101,14 @@ impl Suppressions {
         let by_module = paths.flat_map(|path| {
             self.modules.candidates(path).filter(|&n| self.rules[n].pattern.matches_text(path))
         });
-        let sites = (!self.sites.is_empty()).then(|| call_site::names(finding));
-        let by_site = sites.into_iter().flatten().flat_map(|site| {
-            let matches = |&number: &usize| self.rules[number].pattern.matches_text(&site);
-            Vec::from_iter(self.sites.candidates(&site).filter(matches))
+        let is_third_party = !self.third_party.is_empty() && finding.blame().third_party.is_some();
+        let indexes = [(&self.sites, !self.sites.is_empty()), (&self.third_party, is_third_party)];
+        let indexes = indexes.into_iter().filter(|&(_, applies)| applies);
+        let by_site = indexes.flat_map(|(index, _)| {
+            call_site::names(finding).into_iter().flat_map(|site| {
+                let matches = |&number: &usize| self.rules[number].pattern.matches_text(&site);
+                Vec::from_iter(index.candidates(&site).filter(matches))
+            })
         });
         let system_call = finding.system_call.iter();
         self.by_function(&finding.function)

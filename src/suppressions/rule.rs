@@ -26,6 +26,8 @@ pub enum Target {
     /// The function that was called and the user's function or module that called it, as
     /// `malloc in render`.
     CallSiteMatches,
+    /// The same, for a finding that has none of the user's code between the context and the call.
+    ThirdPartyMatches,
     /// No pattern, but one call on one line, as `malloc in render: voice = malloc(size);`.
     Line,
 }
@@ -55,7 +57,7 @@ pub enum Fault {
     #[error("this is not UTF-8 text; save the suppression file as UTF-8")]
     NotText,
     #[error(
-        "`{}` is not a suppression rule, which starts with function-name-matches:, call-stack-contains:, module-matches:, call-site-matches: or line:",
+        "`{}` is not a suppression rule, which starts with function-name-matches:, call-stack-contains:, module-matches:, call-site-matches:, third-party-matches: or line:",
         printable(.0)
     )]
     NoTarget(String),
@@ -71,10 +73,8 @@ impl Rule {
 
     fn at(file: Arc<str>, line: u32, target: Target, text: &str) -> Self {
         let pattern = match target {
-            Target::ModuleMatches | Target::CallSiteMatches | Target::Line => {
-                Pattern::for_paths(text)
-            }
-            _ => Pattern::new(text),
+            Target::FunctionNameMatches | Target::CallStackContains => Pattern::new(text),
+            _ => Pattern::for_paths(text),
         };
         Self { file, line, target, text: text.to_owned(), pattern }
     }

@@ -51,7 +51,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     html: Option<PathBuf>,
 
-    /// Write the narrowest rules that silence this run's findings
+    /// Write a rule for each line, to silence this run's findings
     #[arg(long, value_name = "FILE", value_hint = FilePath)]
     write_suppressions: Option<PathBuf>,
 

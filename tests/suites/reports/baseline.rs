@@ -131,6 +131,17 @@ fn a_check_that_fails_or_checks_nothing_leaves_the_rules_alone() {
 }
 
 #[test]
+fn paths_from_the_top_of_the_repository_give_rules_by_line_in_the_build_folder() {
+    let scratch = Scratch::new();
+    scratch.write(".git/HEAD", "");
+    scratch.write("build/CMakeCache.txt", "");
+    let map = format!("-ffile-prefix-map={}=.", scratch.path().display());
+    let synth = compile(&scratch, &scratch.write("src/synth.c", synth_source())).flags([map]);
+    let run = Run::wrapped(["--write-suppressions", "-"], synth.executable("synth"));
+    run.current_dir(scratch.join("build")).finish().assert_stdout_has("line:malloc in add_voice: ");
+}
+
+#[test]
 fn stripped_code_gets_rules_too() {
     let synth = Program::new("synth");
     synth.shell(r#"strip "$2""#).finish().assert_status(0);
