@@ -36,7 +36,7 @@ fn the_sdk_has_the_same_archive_as_the_build_folder() {
 fn it_links_beside_other_rust_code_in_either_order() {
     let scratch = Scratch::new();
     let (ours, theirs) = (static_library(), scratch.join("libdsp.a"));
-    let rustc = Run::tool("rustc").args(["--edition=2024", "--crate-type=staticlib", "-o"]);
+    let rustc = Run::tool("rustc").args(["-g", "--edition=2024", "--crate-type=staticlib", "-o"]);
     rustc.arg(&theirs).arg(fixture("archive/dsp.rs")).finish().assert_status(0);
     let player = scratch.compile(fixture("archive/player.c"));
     let player = player.flags([Path::new("-I"), &repository().join("bindings/c/include")]);
@@ -49,7 +49,7 @@ fn it_links_beside_other_rust_code_in_either_order() {
                 .finish()
                 .assert_status(43)
                 .assert_reported(["malloc", "free"])
-                .assert_stderr_matches("SUMMARY: .* in dsp_render\n");
+                .assert_stderr_matches(r"SUMMARY: .*/dsp.rs:\d+");
         }
     }
 }
