@@ -96,11 +96,12 @@ pub(super) fn worker(frames: &[Arc<Frame>]) -> Option<Blame<'_>> {
         own.count().saturating_sub(usize::from(is_start))
     };
     let runs = rivals.chunk_by(|one, other| one.shares_module_with(other));
-    let worker = runs.min_by_key(|run| Reverse(depth(run[0])))?;
+    let deepest = runs.map(|run| run[0]).min_by_key(|frame| Reverse(depth(frame)))?;
     // A module's own code comes before the templates that it uses.
-    let frame = *worker.iter().min_by_key(|it| (it.third_party().is_some(), is_wrapper(it)))?;
-    let library = frame.module.as_deref().map(Module::unversioned_name);
-    let third_party = frame.third_party().or(library).filter(|_| best != Part::Unknown);
+    let own = rivals.iter().filter(|it| Arc::ptr_eq(it, deepest) || it.shares_module_with(deepest));
+    let frame = *own.min_by_key(|it| (it.third_party().is_some(), is_wrapper(it)))?;
+    let library = frame.module.as_deref().filter(|module| module.is_third_party());
+    let third_party = library.map(Module::unversioned_name).or(frame.third_party());
     Some(Blame { frame: Some(frame), third_party })
 }
 

@@ -153,7 +153,8 @@ fn package(file: &Path, working_folder: &Path) -> Option<String> {
     PACKAGES.split(' ').find_map(|place| {
         let marker = place.split('*').next().filter(|it| !working_folder.contains(it))?;
         let name = file.split_once(marker)?.1.split('/').nth(place.matches('*').count())?;
-        Some(without_version(name).into())
+        // Our demo stands for the user's code, even if Cargo fetched it.
+        (!name.starts_with("rtsan")).then(|| without_version(name).into())
     })
 }
 

@@ -1,7 +1,7 @@
 //! Knows the code that every program runs on: libc, the languages' libraries, allocators and
 //! sanitizers. No finding is theirs.
 
-use crate::finding::{Frame, Module, Source};
+use crate::finding::{Frame, Module, Owner, Source};
 use crate::pattern::bare_name;
 use crate::record;
 
@@ -66,6 +66,9 @@ impl Source {
 impl Frame {
     /// Whether this is the sanitizer's own code: the runtime, the Rust crate or the header.
     pub fn is_ours(&self) -> bool {
+        if self.owner == Some(Owner::User) {
+            return false;
+        }
         let ours = |name: &str| {
             name.trim_start_matches('<').starts_with("rtsan::") || name.starts_with("__rtsan")
         };
@@ -79,6 +82,10 @@ impl Frame {
     /// Whether this is ours, or belongs to libc, a language's standard library, an allocator
     /// or another sanitizer.
     pub fn is_system(&self) -> bool {
+        // Only a frame that failed the searches below can have this owner.
+        if self.owner == Some(Owner::User) {
+            return false;
+        }
         let name = self.function.as_deref().unwrap_or_default();
         // Users have namespaces called `core` too, so the name decides only if the path cannot.
         let by_origin =

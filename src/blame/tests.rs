@@ -232,6 +232,7 @@ fn a_source_is_somebody_elses_only_with_evidence() {
         ("external/verb/a.c", "out/app", "out", None),
         ("third_party/mine/a.c", "third_party/mine/app", "out", None),
         (".cargo/registry/src/index/cpal-0.15.3/src/a.rs", "synth/app", "synth", Some("cpal")),
+        (".cargo/registry/src/index/rtsan-run-0.1.0/examples/demo.rs", "out/demo", "out", None),
     ] {
         let frame = frame(&format!("f | {} | {}:1", at(binary).display(), at(file).display()));
         let expected = owner.map(|name| Owner::ThirdParty(name.into()));

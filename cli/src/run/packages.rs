@@ -1,6 +1,7 @@
 //! Asks the system's package manager where the debug symbols of a stripped module are.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -20,24 +21,27 @@ impl Run {
     }
 }
 
-/// None if the system has no dpkg.
+/// None if the system has no dpkg. Its lists are read directly, since `dpkg-query` takes five times
+/// as long.
 fn dpkg(paths: &BTreeSet<&str>) -> Option<BTreeMap<String, String>> {
-    // It knows a file by one of its names, and `/lib` is a link to `/usr/lib`.
-    let names = |path: &str| {
+    // A list has one of a file's names, and `/lib` is a link to `/usr/lib`.
+    let line_end = |path: &str| {
         let real = Path::new(path).canonicalize().unwrap_or_else(|_| path.into());
         let real = real.to_string_lossy();
-        [real.to_string(), real.strip_prefix("/usr").unwrap_or(&real).to_owned()]
+        format!("{}\n", real.strip_prefix("/usr").unwrap_or(&real))
     };
-    let list =
-        ask(Command::new("dpkg-query").arg("-S").args(paths.iter().flat_map(|it| names(it))))?;
-    let package = |path: &str| {
-        let names = names(path);
-        let mut rows = list.lines().filter_map(|line| line.split_once(": "));
-        let (owners, _) =
-            rows.find(|(it, file)| !it.contains(' ') && names.contains(&file.to_string()))?;
-        Some((path.to_owned(), format!("{}-dbgsym", owners.split(':').next()?)))
-    };
-    Some(paths.iter().filter_map(|path| package(path)).collect())
+    let wanted = Vec::from_iter(paths.iter().map(|&path| (path, line_end(path))));
+    let mut packages = BTreeMap::new();
+    for entry in fs::read_dir("/var/lib/dpkg/info").ok()?.flatten() {
+        let name = entry.file_name();
+        let package = name.to_str().and_then(|it| it.strip_suffix(".list")?.split(':').next());
+        let Some(package) = package else { continue };
+        let list = fs::read_to_string(entry.path()).unwrap_or_default();
+        for (path, _) in wanted.iter().filter(|(_, end)| list.contains(end)) {
+            packages.insert(path.to_string(), format!("{package}-dbgsym"));
+        }
+    }
+    Some(packages)
 }
 
 fn rpm(paths: &BTreeSet<&str>) -> BTreeMap<String, String> {
