@@ -21,7 +21,7 @@ install_debian_packages() {
     if ((${#missing[@]})); then
         as_root apt-get update
         as_root env DEBIAN_FRONTEND=noninteractive \
-            apt-get install --yes --no-install-recommends "${missing[@]}"
+            apt-get install --yes --no-remove --no-install-recommends "${missing[@]}"
     fi
 }
 
