@@ -40,12 +40,13 @@ const MOST_SURVIVORS_NAMED: usize = 5;
 /// Checks the command and returns our exit status, unless we die of the signal that killed it.
 pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     let keep_streams = may_use_streams(arguments.command.len());
+    // This comes first, because it checks the /proc that storing a file may need.
+    let family = Family::found()?;
     let demo = arguments.demo.then(|| store(&DEMO)).transpose()?;
     let command = demo.as_ref().map_or(arguments.command, |demo| vec![demo.path.clone().into()]);
     refuse_if_uncheckable(&command[0])?;
     let preloader = Preloader::new(inherited)?;
 
-    let family = Family::found()?;
     // SAFETY: the collector's thread, our first, is yet to start.
     let sentry = unsafe { Sentry::post(inherited) }.context("cannot start a process")?;
     let started = Collector::start(
