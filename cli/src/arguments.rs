@@ -72,17 +72,18 @@ pub struct Arguments {
 impl Arguments {
     /// Parses the command line, on which a plugin in the command's place stands for `--plugin`.
     pub fn read(mut words: Vec<OsString>) -> Result<Self, clap::Error> {
-        loop {
+        while words.iter().skip(1).any(|word| looks_like_plugin(word)) {
             // Until the last plugin has its flag, the line may break the rules.
             let draft = Self::command().ignore_errors(true).try_get_matches_from(&words)?;
             let mut command = draft.get_raw("command").into_iter().flatten().peekable();
             if !command.peek().is_some_and(|first| looks_like_plugin(first)) {
-                return Self::try_parse_from(words);
+                break;
             }
             let place = words.len() - command.count();
             let dashes = usize::from(words[place - 1] == "--");
             words.splice(place - dashes..place, ["--plugin".into()]);
         }
+        Self::try_parse_from(words)
     }
 }
 

@@ -3,6 +3,7 @@
 //! The file starts with words that the audio thread stores to with no system call. After them come
 //! the [`Message`]s, which the main thread appends.
 
+use std::borrow::Cow;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -69,6 +70,11 @@ pub enum Message {
     Declined(String),
     /// Why the plugin cannot be played.
     Refused(String),
+    /// One frame of the stack at a crash or a hang, from the innermost on.
+    Frame {
+        module: Cow<'static, str>,
+        offset: u64,
+    },
     Finished,
 }
 
@@ -103,6 +109,16 @@ impl Writer {
     pub fn send(&self, message: &Message) {
         if let (Some(mut file), Ok(bytes)) = (self.file.as_ref(), postcard::to_allocvec(message)) {
             let _ = file.write_all(&bytes);
+        }
+    }
+
+    /// As [`send`](Self::send), with no allocation, for a message that holds no more than a path.
+    pub(crate) fn send_short(&self, message: &Message) {
+        let mut room = [0; libc::PATH_MAX as usize];
+        if let (Some(mut file), Ok(bytes)) =
+            (self.file.as_ref(), postcard::to_slice(message, &mut room))
+        {
+            let _ = file.write_all(bytes);
         }
     }
 

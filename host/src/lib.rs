@@ -12,6 +12,7 @@
 mod audio;
 mod formats;
 pub mod journal;
+mod last_stack;
 mod player;
 mod plugin;
 mod runtime;
@@ -22,6 +23,7 @@ use anyhow::{Context, Result};
 
 pub use self::formats::Format;
 use self::journal::{Message, Writer};
+pub use self::last_stack::HANG_SIGNAL;
 use self::script::Script;
 use self::targets::Source;
 
@@ -36,7 +38,9 @@ pub struct Request {
 
 /// Plays one plugin. Call this on the main thread of a process that does nothing else, since the
 /// plugin may crash, hang or leave threads behind.
-pub fn play(request: &Request, journal: &Writer) -> Result<()> {
+pub fn play(request: &Request, journal: &'static Writer) -> Result<()> {
+    runtime::connect();
+    last_stack::watch(journal);
     let Source { format, path, id } = &request.source;
     let module = format.open(path)?;
     let listed = module.plugins();

@@ -13,12 +13,14 @@ use anyhow::{Context, Result, ensure};
 
 use crate::audio::{Signal, Signals};
 use crate::journal::{Message, Occasion, Writer};
+use crate::last_stack::set_audio_thread_busy;
 use crate::plugin::{Block, Event, Plugin, Processor, Task, Transport};
 use crate::script::{Act, Script, Step};
 
 /// Some plugins finish a task only once the audio thread has answered. After this long, the audio
 /// thread therefore goes on, at the pace of a sound card.
 const PATIENCE: Duration = Duration::from_millis(100);
+const AUDIO_THREAD: &str = "rtsan-audio";
 /// What a thread gets by default, since plugins keep large buffers on the stack.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -70,9 +72,10 @@ fn perform_act(
         transport: Transport::ROLLING,
         transport_changed: true,
         steady_time: 0,
+        has_own_threads: has_own_threads(),
     };
     let started = thread::scope(|scope| {
-        let builder = thread::Builder::new().name("audio".into()).stack_size(STACK_BYTES);
+        let builder = thread::Builder::new().name(AUDIO_THREAD.into()).stack_size(STACK_BYTES);
         let audio = builder.spawn_scoped(scope, || audio_thread.run());
         let audio = audio.context("cannot start the audio thread")?;
         attend(plugin, act, journal, &mailbox, audio.thread());
@@ -83,6 +86,14 @@ fn perform_act(
     plugin.deactivate();
     ensure!(started, "it refused to start processing");
     Ok(())
+}
+
+/// Whether the plugin has started a thread. Call this while there is no audio thread.
+fn has_own_threads() -> bool {
+    let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    // The audio thread of the last act may be listed for a moment after it was joined.
+    let names = threads.filter_map(|it| std::fs::read_to_string(it.path().join("comm")).ok());
+    names.filter(|name| name.trim_end() != AUDIO_THREAD).count() > 1
 }
 
 /// The main thread's loop.
@@ -123,6 +134,7 @@ struct AudioThread<'a> {
     transport: Transport,
     transport_changed: bool,
     steady_time: u64,
+    has_own_threads: bool,
 }
 
 /// Lets the main thread go, even after a panic.
@@ -130,6 +142,7 @@ struct Ending<'a>(&'a Mailbox);
 
 impl Drop for Ending<'_> {
     fn drop(&mut self) {
+        set_audio_thread_busy(false);
         self.0.wish.store(wish::END, Release);
         self.0.main_thread.unpark();
     }
@@ -139,6 +152,7 @@ impl AudioThread<'_> {
     /// Tells whether the plugin agreed to start.
     fn run(&mut self) -> bool {
         let _ending = Ending(self.mailbox);
+        set_audio_thread_busy(true);
         if !self.processor.start() {
             return false;
         }
@@ -172,7 +186,7 @@ impl AudioThread<'_> {
             if self.processor.needs_main_thread() {
                 self.ask(wish::SERVICE, step);
             }
-            if step.is_paced {
+            if step.is_paced && self.has_own_threads {
                 thread::sleep(self.length_of(step.frames));
             }
         }
@@ -184,6 +198,7 @@ impl AudioThread<'_> {
 
     /// Returns once the main thread has done as it was asked.
     fn ask(&mut self, wish: usize, step: &Step) {
+        set_audio_thread_busy(false);
         self.mailbox.wish.store(wish, Release);
         self.mailbox.main_thread.unpark();
         let mut due = Instant::now() + PATIENCE;
@@ -199,6 +214,7 @@ impl AudioThread<'_> {
             }
             due = now + self.length_of(step.frames);
         }
+        set_audio_thread_busy(true);
     }
 
     /// The runtime records when a stack first occurred, and not when it recurred. This frame makes

@@ -28,7 +28,7 @@ pub struct Source {
 #[derive(Debug, Default)]
 pub struct Found {
     pub sources: Vec<Source>,
-    /// A sentence for each file in a folder that is named like a plugin, but is none.
+    /// A sentence for each library or folder that could not be read, and so might hide a plugin.
     pub skipped: Vec<String>,
 }
 
@@ -101,11 +101,15 @@ fn search(folder: &Path) -> Result<Found> {
         } else if is_folder || !has_plugin_extension(path) {
             continue;
         }
-        match identify(&path.canonicalize()?) {
-            Ok(source) => found.sources.push(source),
+        let path = path.canonicalize()?;
+        match (identify(&path), named_format(&path)) {
+            (Ok(source), _) => found.sources.push(source),
             // Plugins come with libraries, and LV2 has bundles of presets and of specifications.
-            Err(error) if error.is::<NoPlugin>() => {}
-            Err(error) => found.skipped.push(format!("{}: {error:#}", path.display())),
+            (Err(error), named)
+                if error.is::<NoPlugin>() && named.is_none_or(|it| it == lv2::FORMAT) => {}
+            // It meets the same error when it is played, which is then its verdict.
+            (Err(_), Some(format)) => found.sources.push(Source { format, path, id: None }),
+            (Err(error), None) => found.skipped.push(format!("{}: {error:#}", path.display())),
         }
     }
     if found.sources.is_empty() {
@@ -127,6 +131,10 @@ impl std::fmt::Display for NoPlugin {
 
 impl std::error::Error for NoPlugin {}
 
+fn named_format(path: &Path) -> Option<Format> {
+    path.extension()?.to_str()?.parse().ok()
+}
+
 fn identify(path: &Path) -> Result<Source> {
     let source = |format, path: &Path| Source { format, path: path.into(), id: None };
     if path.join(lv2::MANIFEST).is_file() {
@@ -134,8 +142,7 @@ fn identify(path: &Path) -> Result<Source> {
         return Ok(source(lv2::FORMAT, path));
     }
     let formats = formats_of(&vst3::library_in(path)?)?;
-    let named = path.extension().and_then(|it| it.to_str()?.parse().ok());
-    let format = named.filter(|it| formats.contains(it)).or(formats.first().copied());
+    let format = named_format(path).filter(|it| formats.contains(it)).or(formats.first().copied());
     match format {
         Some(format) if format == lv2::FORMAT => {
             let bundle = path.parent().filter(|it| it.join(lv2::MANIFEST).is_file());
@@ -157,9 +164,12 @@ fn formats_of(library: &Path) -> Result<Vec<Format>> {
         "it is built for {:?} processors",
         elf.architecture()
     );
-    ensure!(elf.section_by_name(".interp").is_none(), NoPlugin("it is a program"));
     let exported =
         elf.dynamic_symbols().filter(|it| !it.is_undefined()).filter_map(|it| it.name().ok());
-    let exported = std::collections::HashSet::<_>::from_iter(exported);
+    let mut exported = std::collections::HashSet::<_>::from_iter(exported);
+    if elf.section_by_name(".interp").is_some() {
+        // In a program, this is not VST2's old entry point.
+        exported.remove("main");
+    }
     Ok(FORMATS.into_iter().filter(|it| it.symbols.iter().any(|it| exported.contains(it))).collect())
 }

@@ -1,5 +1,6 @@
 //! Gives a saved finding the names and lines that have been installed since its run.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Resolver, marked_function};
@@ -29,6 +30,13 @@ impl Resolver {
         let module = modules.find(|module| Some(&module.path) == context.file.as_ref()).cloned();
         let frames = self.renew(&Frame { module, offset, ..Frame::default() })?;
         Some(Context { name: marked_function(&frames).function.clone()?, ..context.clone() })
+    }
+
+    /// The frames at an offset in a file that is still as it was when it ran.
+    pub fn frames_in_file(&mut self, path: &Path, offset: u64) -> Vec<Arc<Frame>> {
+        let stamp = path.metadata().ok().map(|file| (&file).into());
+        let file = self.file_number(Identity { path: path.into(), build_id: Vec::new(), stamp });
+        self.files[file].look_up(offset, offset, &self.debug_files, &mut self.origins)
     }
 
     fn renew(&mut self, saved: &Frame) -> Option<Vec<Arc<Frame>>> {

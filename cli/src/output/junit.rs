@@ -21,8 +21,11 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     for (name, result) in run.results(&sites) {
         let mut case = case(run, &name, &result);
         if let Some(plugin) = judged.iter().find(|it| it.plugin.name == name) {
-            let notes =
-                [vec![plugins::outcome(plugin)], plugins::clues(plugin), plugins::coverage(plugin)];
+            let notes = [
+                vec![plugins::outcome(plugin)],
+                plugins::clues(run, plugin),
+                plugins::coverage(plugin),
+            ];
             case.set_system_err(lines(notes.into_iter().flatten()));
         }
         suite.add_test_case(case);

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::words::counted;
+use rtsan_core::pattern::short_name;
+
+use super::words::{counted, short_location};
 use crate::run::{Fate, Judged, Run, Site, Tally, Trigger, Verdict};
 
+const MOST_FRAMES: usize = 5;
 const MOST_TRIGGERS: usize = 3;
 
 /// What follows a plugin's verdict and name in a table.
 pub fn outcome(judged: &Judged<'_>) -> String {
     let Judged { plugin, violations, trigger, .. } = judged;
-    let first = trigger.map(|it| format!(", first {}", it.text)).unwrap_or_default();
+    let first = trigger.map(|it| format!(", first seen {}", it.text)).unwrap_or_default();
     let found = (*violations > 0).then(|| counted(*violations, "violation") + &first);
     let blocks = counted(plugin.blocks, "block");
     let played = match judged.verdict {
@@ -23,11 +26,17 @@ pub fn outcome(judged: &Judged<'_>) -> String {
 }
 
 /// The lines under a plugin's row that help to mend it.
-pub fn clues(judged: &Judged<'_>) -> Vec<String> {
+pub fn clues(run: &Run, judged: &Judged<'_>) -> Vec<String> {
     let plugin = judged.plugin;
+    // Of the system's frames, only the function that the plugin called tells anything.
+    let own = plugin.stack.iter().position(|frame| !frame.is_system()).unwrap_or(0);
+    let frames = plugin.stack.iter().skip(own.saturating_sub(1)).take(MOST_FRAMES).map(|frame| {
+        let function = frame.function.as_deref().map(|name| format!(" in {}", short_name(name)));
+        format!("At {}{}", short_location(run, frame), function.unwrap_or_default())
+    });
     let printed = plugin.output.iter().map(|line| format!("It printed: {line}"));
     let trigger = plugin.fate.trigger().or(plugin.nan.as_ref());
-    printed.chain(trigger.map(|it| format!("Replay: {}", it.replay))).collect()
+    frames.chain(printed).chain(trigger.map(|it| format!("Replay: {}", it.replay))).collect()
 }
 
 /// What was played, and what was not.

@@ -222,7 +222,7 @@ impl Page<'_> {
             self.text += &self.style.paint(look, &word);
             self.line(1, PLAIN, &format!("{:width$}  {}", it.plugin.name, plugins::outcome(it)));
             let coverage = plugins::coverage(it).into_iter().filter(|_| shows_coverage);
-            for line in plugins::clues(it).into_iter().chain(coverage) {
+            for line in plugins::clues(self.run, it).into_iter().chain(coverage) {
                 self.line(6, PLAIN, &line);
             }
         }

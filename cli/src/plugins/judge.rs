@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use rtsan_core::finding::Context;
+use rtsan_core::finding::{Context, Finding};
 use rtsan_core::kind::Kind;
 use rtsan_core::options::{self, Options};
 use rtsan_host::journal::{Occasion, Plan};
@@ -11,10 +11,14 @@ use rtsan_host::journal::{Occasion, Plan};
 use super::player::{End, Play};
 use crate::arguments::plugins::Arguments;
 use crate::collect::Sighting;
-use crate::run::{Case, Fate, Plugin, Run, Trigger, add, command_line};
+use crate::output::debuginfod;
+use crate::run::{Case, Fate, Plugin, Run, Stack, Tally, Trigger, add, command_line};
 
 /// A call in at least this share of the blocks needs no trigger.
 const NEARLY_ALL: f64 = 0.9;
+
+/// In what Rust prints when a C++ exception reaches the end of the host's thread.
+const FOREIGN_EXCEPTION: &str = "Rust cannot catch foreign exceptions";
 
 /// How one stack occurred in one plugin.
 #[derive(Default)]
@@ -34,19 +38,26 @@ pub fn add_plugins(
     flags: &str,
 ) {
     let names = names(&plays);
+    let settings = format!("{}:{flags}", std::env::var(options::VARIABLE).unwrap_or_default());
     let trigger = |play: &Play, (step, text): (usize, String)| {
         let words =
             ["rtsan-run".into()].into_iter().chain(arguments.to_play(&play.source, Some(step)));
         let command = command_line(&Vec::from_iter(words.map(|it| it.to_string_lossy().into())));
-        let replay = match flags {
+        let replay = match settings.trim_matches(':') {
             "" => command,
-            flags => format!("{}={} {command}", options::VARIABLE, command_line(&[flags.into()])),
+            all => format!("{}={} {command}", options::VARIABLE, command_line(&[all.into()])),
         };
         Trigger { text, step, replay }
     };
 
     run.cases.clear();
-    run.stacks.values_mut().for_each(|tally| tally.tests.clear());
+    // So far, each finding goes by the command line of its player.
+    run.stacks = (std::mem::take(&mut run.stacks).into_iter())
+        .map(|(Stack(finding), tally)| {
+            let finding = Finding { test: None, ..Finding::clone(&finding) };
+            (Stack(finding.into()), Tally { tests: BTreeMap::new(), ..tally })
+        })
+        .collect();
     for ((stack, index), occurrences) in attribute(&plays, sightings) {
         let (play, name, tally) = (&plays[index], &names[index], &mut run.stacks[stack]);
         tally.tests.insert(name.clone(), occurrences.count);
@@ -59,6 +70,7 @@ pub fn add_plugins(
         tally.tests.extend(owner.map(|index| (names[index].clone(), tally.count)));
     }
 
+    let mut resolver = debuginfod::resolver();
     for (play, name) in plays.into_iter().zip(names) {
         let at = |step| trigger(&play, (step, describe(&play.plan, step)));
         let last = || at(play.position.step);
@@ -66,6 +78,9 @@ pub fn add_plugins(
             End::Finished => Fate::Played,
             End::Stopped => Fate::Stopped,
             End::Refused(reason) => Fate::Refused { reason: reason.clone() },
+            End::Signaled(_) if play.output.iter().any(|line| line.contains(FOREIGN_EXCEPTION)) => {
+                Fate::Crashed { cause: "an uncaught exception".into(), trigger: last() }
+            }
             &End::Signaled(signal) => Fate::Crashed { cause: signal_name(signal), trigger: last() },
             End::Exited(status) => {
                 Fate::Crashed { cause: format!("exit({status})"), trigger: last() }
@@ -80,6 +95,9 @@ pub fn add_plugins(
         let was_checked =
             contexts.any(|(context, it)| it.checked_calls() > 0 && owns(&play, context));
         let (nan, is_whole) = (play.position.nan_step.map(at), fate == Fate::Played);
+        let frames = play.stack.iter().flat_map(|(path, at)| resolver.frames_in_file(path, *at));
+        let stack = frames.filter(|frame| !frame.is_ours()).collect();
+        let printed = play.output.into_iter().filter(|line| !line.contains(FOREIGN_EXCEPTION));
         let keep = |is_wanted, lines| if is_wanted { lines } else { Vec::new() };
         let plugin = Plugin {
             format: play.source.format.name().into(),
@@ -91,7 +109,8 @@ pub fn add_plugins(
             denies_nan: options.policy.fails(Kind::Nan, false),
             exercised: keep(is_whole, play.plan.exercised),
             not_exercised: keep(is_whole, play.plan.not_exercised),
-            output: keep(!is_whole && fate != Fate::Stopped, play.output),
+            output: keep(!is_whole && fate != Fate::Stopped, printed.collect()),
+            stack,
             name,
             fate,
         };

@@ -30,11 +30,10 @@ pub fn check(
     duration: Option<Duration>,
     inherited: &Inherited,
 ) -> Result<i32> {
-    let Found { mut sources, skipped } = find(&arguments)?;
     if arguments.in_process {
-        ensure!(sources.len() == 1, "--in-process plays one file, not {}", sources.len());
-        return play_here(&arguments, sources.remove(0));
+        return play_here(&arguments);
     }
+    let Found { sources, skipped } = find(&arguments)?;
     let preloader = Preloader::new(inherited)?;
     let words = ["rtsan-run".into()].into_iter().chain(std::env::args_os().skip(1));
     let command = Vec::<OsString>::from_iter(words);
@@ -70,21 +69,23 @@ fn find(arguments: &Arguments) -> Result<Found> {
     Ok(all)
 }
 
-fn play_here(arguments: &Arguments, source: targets::Source) -> Result<i32> {
+fn play_here(arguments: &Arguments) -> Result<i32> {
     let journal = match &arguments.journal {
         Some(path) => Writer::open(path).context("cannot open the journal")?,
         None => Writer::unread(),
     };
-    let request = rtsan_host::Request { source, seed: arguments.seed, until: arguments.until_step };
-    let status = match rtsan_host::play(&request, &journal) {
+    let journal = &*Box::leak(Box::new(journal));
+    let played = find(arguments).and_then(|Found { mut sources, .. }| {
+        ensure!(sources.len() == 1, "--in-process plays one file, not {}", sources.len());
+        let (source, seed, until) = (sources.remove(0), arguments.seed, arguments.until_step);
+        rtsan_host::play(&rtsan_host::Request { source, seed, until }, journal)
+    });
+    let status = match played {
         Ok(()) => 0,
         Err(error) => {
             journal.send(&Message::Refused(format!("{error:#}")));
             if arguments.journal.is_none() {
-                crate::say(format_args!(
-                    "cannot play {}: {error:#}",
-                    request.source.path.display()
-                ));
+                crate::say(format_args!("{error:#}"));
             }
             status::PLUGIN_REFUSED
         }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -20,6 +21,9 @@ use crate::signals;
 
 /// What a plugin prints beyond this is lost, so that one that never stops cannot fill the memory.
 const OUTPUT_BYTES: u64 = 16 << 20;
+/// How long a player that hangs gets to tell where.
+const NAPS_FOR_STACK: u32 = 100;
+const NAP: Duration = Duration::from_millis(5);
 const LAST_WORDS_BYTES: u64 = 2048;
 const LAST_WORDS_LINES: usize = 5;
 
@@ -38,6 +42,8 @@ pub struct Play {
     pub end: End,
     /// The last lines that it printed.
     pub output: Vec<String>,
+    /// The module and offset of each frame where it crashed or hung.
+    pub stack: Vec<(PathBuf, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +72,7 @@ impl Play {
             times_ns: Vec::new(),
             end,
             output: Vec::new(),
+            stack: Vec::new(),
         }
     }
 }
@@ -88,7 +95,7 @@ impl Process {
         source: &Source,
         arguments: &Arguments,
         preloader: &Preloader,
-        channel: &std::path::Path,
+        channel: &Path,
     ) -> Result<Self> {
         let journal = Reader::create()?;
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
@@ -105,7 +112,10 @@ impl Process {
         command.process_group(0);
         let temporary = tempfile::Builder::new().prefix("rtsan-plugin-").tempdir().ok();
         let folder = temporary.as_ref().map(|it| ("TMPDIR", it.path().as_os_str()));
-        preloader.prepare(&mut command, channel, folder.as_slice())?;
+        // Plugins on Qt abort if they cannot reach a display, which they need only for an editor.
+        let variables =
+            Vec::from_iter(folder.into_iter().chain([("QT_QPA_PLATFORM", "offscreen".as_ref())]));
+        preloader.prepare(&mut command, channel, &variables)?;
         let die_with_us =
             || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?);
         // SAFETY: that is one system call.
@@ -146,6 +156,9 @@ impl Player {
                 Message::Planned(plan) => self.play.plan = plan,
                 Message::Declined(what) => self.play.plan.not_exercised.push(what),
                 Message::Refused(why) => self.play.end = End::Refused(why),
+                Message::Frame { module, offset } => {
+                    self.play.stack.push(((*module).into(), offset))
+                }
                 Message::Finished => self.play.end = End::Finished,
             }
         }
@@ -175,6 +188,12 @@ impl Player {
     /// Ends the process if it still runs. Unless the journal tells how the plugin ended, `cause`
     /// does, or else the process's status.
     pub fn finish(mut self, cause: Option<End>) -> Play {
+        if cause == Some(End::Hung) {
+            signals::send(self.child.id().cast_signed(), rtsan_host::HANG_SIGNAL);
+            for _ in (0..NAPS_FOR_STACK).take_while(|_| !self.has_exited()) {
+                std::thread::sleep(NAP);
+            }
+        }
         self.signal(libc::SIGKILL);
         let by_status = |status: ExitStatus| match status.signal() {
             Some(signal) => End::Signaled(signal),

@@ -1,7 +1,9 @@
 //! The plugins that a run played, each with a verdict of its own.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use rtsan_core::finding::Frame;
 use rtsan_core::status;
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +35,10 @@ pub struct Plugin {
     pub denies_nan: bool,
     pub exercised: Vec<String>,
     pub not_exercised: Vec<String>,
-    /// The last lines that it printed, if it came to grief.
+    /// The last lines that it printed, if it crashed, hung or refused to load.
     pub output: Vec<String>,
+    /// Where it crashed or hung, innermost first.
+    pub stack: Vec<Arc<Frame>>,
 }
 
 /// How the playing of a plugin ended.

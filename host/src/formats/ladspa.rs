@@ -34,7 +34,7 @@ struct Descriptor {
     instantiate: unsafe extern "C" fn(*const Descriptor, c_ulong) -> Handle,
     connect_port: unsafe extern "C" fn(Handle, c_ulong, *mut f32),
     activate: Option<unsafe extern "C" fn(Handle)>,
-    run: unsafe extern "C" fn(Handle, c_ulong),
+    run: Option<unsafe extern "C" fn(Handle, c_ulong)>,
     _run_adding_and_its_gain: [usize; 2],
     deactivate: Option<unsafe extern "C" fn(Handle)>,
     cleanup: Option<unsafe extern "C" fn(Handle)>,
@@ -162,6 +162,7 @@ impl Plugin for Ladspa {
 
     fn activate(&mut self, setup: Setup) -> Result<Box<dyn Processor>> {
         let descriptor = self.descriptor;
+        let run = descriptor.run.context("it has no `run`, and needs a DSSI host")?;
         // SAFETY: the descriptor is the plugin's own.
         self.handle = unsafe { (descriptor.instantiate)(descriptor, setup.sample_rate as c_ulong) };
         ensure!(!self.handle.is_null(), "its `instantiate` failed");
@@ -192,7 +193,7 @@ impl Plugin for Ladspa {
             unsafe { (descriptor.connect_port)(self.handle, index as c_ulong, data) };
         }
         self.call(descriptor.activate);
-        Ok(Box::new(Running { run: descriptor.run, handle: self.handle, controls, audio }))
+        Ok(Box::new(Running { run, handle: self.handle, controls, audio }))
     }
 
     fn deactivate(&mut self) {

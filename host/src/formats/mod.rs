@@ -33,7 +33,6 @@ impl Format {
     }
 
     pub(crate) fn open(self, path: &Path) -> Result<Box<dyn Module>> {
-        crate::runtime::connect();
         (self.open)(path)
     }
 }

@@ -16,8 +16,9 @@ use crate::journal::{LOADING, MOST_STEPS, Occasion, Plan};
 use crate::plugin::{BlockSizes, Change, Description, Event, Setup, Task, Transport, USUAL_RATE};
 
 const USUAL_FRAMES: u32 = 256;
-/// The sample rate and the longest block of each activation.
-const ACTIVATIONS: [(f64, u32); 3] = [(USUAL_RATE, MAX_FRAMES), (44_100.0, 512), (96_000.0, 2048)];
+/// The sample rate and the longest block of each activation. The longest of all comes last, since it
+/// overruns the buffers of some plugins, which could then be played no further.
+const ACTIVATIONS: [(f64, u32); 3] = [(USUAL_RATE, 4096), (44_100.0, 512), (96_000.0, MAX_FRAMES)];
 
 /// The plugin's own text for a parameter's value.
 pub type Show<'a> = &'a mut dyn FnMut(usize, f64) -> Option<String>;
@@ -58,7 +59,7 @@ pub struct Step {
     pub blocks: u32,
     /// The events of its first few blocks.
     pub events: Vec<Vec<Event>>,
-    /// Whether it takes as long as it sounds, which gives a plugin's own threads time to answer.
+    /// Whether it takes as long as it sounds if the plugin has threads, so that they can answer.
     pub is_paced: bool,
 }
 
@@ -95,12 +96,15 @@ impl Script {
         author.play_controllers();
         author.move_transport();
         author.sweep_parameters();
+        author.rest("soon after its parameters moved");
         author.bypass();
         author.save_and_load();
         author.load_presets();
+        author.rest("soon after its state or a preset was loaded");
         author.change_programs();
         author.combine_parameters();
         author.reload_and_reset();
+        author.rest("soon after it was reset");
         for activation in &ACTIVATIONS[1..] {
             author.start(*activation);
             author.revisit();

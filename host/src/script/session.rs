@@ -1,14 +1,13 @@
 //! What a DAW does: signals, block sizes, the transport, presets, state and reset.
 
 use super::{Author, Step, counted};
-use crate::audio::Signal;
+use crate::audio::{MAX_FRAMES, Signal};
 use crate::journal::Occasion;
 use crate::plugin::{BlockSizes, Change, Task, Transport, USUAL_RATE};
 
 const SECOND: u32 = USUAL_RATE as u32;
 const TAIL_SECONDS: u32 = 10;
-const BLOCK_SIZES: [u32; 16] =
-    [1, 2, 3, 7, 16, 31, 64, 100, 128, 441, 512, 1023, 1024, 2048, 4096, 8192];
+const BLOCK_SIZES: [u32; 15] = [1, 2, 3, 7, 16, 31, 64, 100, 128, 441, 512, 1023, 1024, 2048, 4096];
 
 impl Author<'_> {
     pub(super) fn play_signals(&mut self) {
@@ -36,14 +35,18 @@ impl Author<'_> {
             self.play_blocks_of(frames);
         }
         self.step("when the blocks became shorter");
-        let most = self.act().setup.max_frames;
         let only = if allowed == BlockSizes::Any { "" } else { ", in powers of two" };
-        self.did(format!("blocks of 1 to {most} frames{only}"));
+        self.did(format!("blocks of 1 to {MAX_FRAMES} frames{only}"));
     }
 
     fn play_blocks_of(&mut self, frames: u32) {
         let trigger = format!("in a block of {}", counted(frames as usize, "frame"));
         self.step_of(frames, trigger).lasting(frames.max(2));
+    }
+
+    /// Lets a plugin's own threads catch up, and the audio thread take over their results.
+    pub(super) fn rest(&mut self, trigger: &str) {
+        self.step(trigger).lasting(SECOND / 20).is_paced = true;
     }
 
     pub(super) fn move_transport(&mut self) {
@@ -114,11 +117,11 @@ impl Author<'_> {
     pub(super) fn revisit(&mut self) {
         self.step("with steady noise").lasting(2048);
         self.play_chord();
+        self.combine(4);
         if self.plugin.block_sizes != BlockSizes::Fixed {
             let most = self.act().setup.max_frames;
             self.play_blocks_of(1);
             self.play_blocks_of(most);
         }
-        self.combine(4);
     }
 }

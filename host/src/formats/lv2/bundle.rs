@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::graph::{Graph, Node};
+use super::parameter::{self, Labels};
 use super::state::State;
 use super::uris::*;
-use crate::plugin::{BlockSizes, Description, Parameter, Preset, Role, Scale, USUAL_RATE};
+use crate::plugin::{BlockSizes, Description, Parameter, Preset, Role};
 
 pub const MANIFEST: &str = "manifest.ttl";
 /// What a port gets that asks for no more, as in Ardour.
@@ -77,6 +78,7 @@ pub struct Facts {
     pub ports: Vec<Port>,
     /// For each parameter.
     pub routes: Vec<Route>,
+    pub labels: Vec<Labels>,
     /// The input that takes `patch:Set`.
     pub message_port: Option<usize>,
     pub default_state: State,
@@ -121,6 +123,7 @@ impl Facts {
             required_features: required,
             ports: Vec::new(),
             routes: Vec::new(),
+            labels: Vec::new(),
             message_port: None,
             default_state: State::read(&graph, uri).0,
             preset_states: Vec::new(),
@@ -150,7 +153,8 @@ impl Facts {
             let kind = if is(lv2::AUDIO_PORT) {
                 PortKind::Audio
             } else if is(lv2::CONTROL_PORT) || is(lv2::CV_PORT) {
-                let mut parameter = parameter(graph, port, has(lv2::TOGGLED), has(lv2::INTEGER));
+                let (mut parameter, labels) =
+                    parameter::read(graph, port, has(lv2::TOGGLED), has(lv2::INTEGER));
                 if designated(lv2::ENABLED) {
                     (parameter.role, parameter.default) = (Role::Bypass(0.0), 1.0);
                 }
@@ -159,6 +163,7 @@ impl Facts {
                 let default = if is_offline { 0.0 } else { parameter.default };
                 if is_input && !is_offline {
                     self.description.parameters.push(parameter);
+                    self.labels.push(labels);
                     self.routes.push(Route::Port(index));
                     symbols.push(symbol.into());
                 }
@@ -197,10 +202,12 @@ impl Facts {
         for property in graph.all(uri, patch::WRITABLE).map(Node::text) {
             let kind = numbers.into_iter().find(|kind| graph.says(property, rdfs::RANGE, kind));
             let is_integer = matches!(kind, Some(atom::INT | atom::LONG));
-            let parameter = parameter(graph, property, kind == Some(atom::BOOL), is_integer);
+            let (parameter, labels) =
+                parameter::read(graph, property, kind == Some(atom::BOOL), is_integer);
             match kind.filter(|_| self.message_port.is_some()) {
                 Some(kind) => {
                     self.description.parameters.push(parameter);
+                    self.labels.push(labels);
                     self.routes.push(Route::Property(property.into(), kind));
                 }
                 None => others.push(parameter.name),
@@ -244,36 +251,6 @@ impl Facts {
             self.preset_states.push(state);
         }
     }
-}
-
-/// Reads a control port or a property.
-fn parameter(graph: &Graph, subject: &str, is_toggle: bool, is_integer: bool) -> Parameter {
-    let has = |property| graph.says(subject, lv2::PORT_PROPERTY, property);
-    let number = |predicate| graph.number(subject, predicate).unwrap_or(f64::NAN);
-    let (mut range, mut default) =
-        ([number(lv2::MINIMUM), number(lv2::MAXIMUM)], number(lv2::DEFAULT));
-    if has(lv2::SAMPLE_RATE) {
-        // Some plugins give the default as a share of the rate too, and others in hertz.
-        default *= if default <= range[1] { USUAL_RATE } else { 1.0 };
-        range = range.map(|bound| bound * USUAL_RATE);
-    }
-    let points =
-        graph.all(subject, lv2::SCALE_POINT).filter_map(|it| graph.number(it.text(), rdf::VALUE));
-    let mut points = Vec::from_iter(points);
-    points.sort_by(f64::total_cmp);
-    let scale = match () {
-        () if is_toggle => {
-            range = [0.0, 1.0];
-            Scale::Integer
-        }
-        () if has(lv2::ENUMERATION) && points.len() > 1 => Scale::Listed(points),
-        () if is_integer => Scale::Integer,
-        () if has(port_props::LOGARITHMIC) => Scale::Logarithmic,
-        () => Scale::Linear,
-    };
-    let name =
-        [lv2::NAME, rdfs::LABEL, lv2::SYMBOL].into_iter().find_map(|it| graph.text(subject, it));
-    Parameter::new(name.unwrap_or(subject).into(), range, default, scale)
 }
 
 /// The manifests beside this bundle that may hold presets for the plugin. Reading a file costs far

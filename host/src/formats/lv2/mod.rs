@@ -3,6 +3,7 @@
 mod bundle;
 mod features;
 mod graph;
+mod parameter;
 mod processor;
 mod sequence;
 mod state;
@@ -147,6 +148,10 @@ impl Plugin for Lv2 {
         Description { has_state: self.state.is_some(), ..self.facts.description.clone() }
     }
 
+    fn show(&mut self, parameter: usize, value: f64) -> Option<String> {
+        Some(self.facts.labels[parameter].iter().find(|it| it.0 == value)?.1.clone())
+    }
+
     fn activate(&mut self, setup: Setup) -> Result<Box<dyn Processor>> {
         let LV2_Descriptor {
             instantiate: Some(instantiate),
@@ -220,7 +225,8 @@ impl Plugin for Lv2 {
         unsafe {
             match task {
                 Task::SaveState => state.save(interface, *handle, features.list()),
-                _ => state.restore(interface, *handle, features.list()),
+                // A plugin with nothing to save, such as an empty sampler, finds nothing to load.
+                _ => state.restore(interface, *handle, features.list()) || state.is_empty(),
             }
         }
     }

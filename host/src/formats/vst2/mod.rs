@@ -147,9 +147,9 @@ impl Instance {
 
     /// The bypass follows the real parameters.
     fn set(self, index: usize, value: f64) {
-        if index < self.parameters() {
+        if let Some(set) = self.fields().set_parameter.filter(|_| index < self.parameters()) {
             // SAFETY: the parameter exists.
-            unsafe { (self.fields().set_parameter)(self.0, index as i32, value as f32) };
+            unsafe { set(self.0, index as i32, value as f32) };
         } else {
             self.tell(opcode::SET_BYPASS, 0, value as isize);
         }
@@ -179,7 +179,8 @@ impl Plugin for Vst2 {
         let (effect, fields) = (self.effect, self.effect.fields());
         let mut parameters = Vec::from_iter((0..effect.parameters()).map(|index| {
             // SAFETY: the parameter exists.
-            let value = unsafe { (fields.get_parameter)(effect.0, index as i32) };
+            let value =
+                fields.get_parameter.map_or(0.0, |get| unsafe { get(effect.0, index as i32) });
             let name = effect.text(opcode::GET_PARAMETER_NAME, index);
             Parameter::new(name, [0.0, 1.0], value.into(), Scale::Linear)
         }));

@@ -2,6 +2,7 @@
 
 mod host;
 mod parameters;
+mod presets;
 mod processor;
 mod queues;
 
@@ -27,7 +28,7 @@ use self::processor::Running;
 use super::Format;
 use super::library::{Library, text_in};
 use crate::journal::Listing;
-use crate::plugin::{Description, Module, Plugin, Processor, Setup, Task};
+use crate::plugin::{Description, Module, Plugin, Preset, Processor, Setup, Task};
 
 pub const FORMAT: Format = Format { name: "VST3", symbols: &["GetPluginFactory"], open };
 
@@ -50,6 +51,7 @@ pub fn library_in(bundle: &Path) -> Result<PathBuf> {
 }
 
 struct Bundle {
+    path: PathBuf,
     factory: ComPtr<IPluginFactory>,
     application: ComWrapper<Application>,
 }
@@ -68,7 +70,7 @@ fn open(path: &Path) -> Result<Box<dyn Module>> {
         if let Some(factory) = factory.cast::<IPluginFactory3>() {
             factory.setHostContext(Application::context(&application));
         }
-        Ok(Box::new(Bundle { factory, application }))
+        Ok(Box::new(Bundle { path: path.into(), factory, application }))
     }
 }
 
@@ -133,6 +135,8 @@ impl Module for Bundle {
         let controller = separate.clone().or_else(|| component.cast());
         let plugin = Vst3 {
             name,
+            class: id.into(),
+            preset_files: presets::files(&self.path, id),
             parameters: Parameters::default(),
             state: Vec::new(),
             points,
@@ -161,6 +165,9 @@ impl Module for Bundle {
 /// Its interfaces are released in this order.
 struct Vst3 {
     name: String,
+    class: String,
+    /// These presets follow the programs.
+    preset_files: Vec<PathBuf>,
     parameters: Parameters,
     state: Vec<u8>,
     points: Option<[ComPtr<IConnectionPoint>; 2]>,
@@ -176,6 +183,14 @@ impl Vst3 {
         let stream = Stream::new(Vec::new());
         // SAFETY: the stream outlives the call.
         (unsafe { self.component.getState(pointer(&stream)) } == kResultOk).then(|| stream.take())
+    }
+
+    fn load(&self, state: &[u8]) -> bool {
+        let stream = Stream::new(state.into());
+        // SAFETY: the stream outlives the call.
+        let result = unsafe { self.component.setState(pointer(&stream)) };
+        self.tell_controller(state);
+        result == kResultOk
     }
 
     fn tell_controller(&self, state: &[u8]) {
@@ -240,6 +255,10 @@ impl Plugin for Vst3 {
         if let Some(controller) = &self.controller {
             self.parameters = Parameters::read(controller, &mut description);
         }
+        description.presets.extend(self.preset_files.iter().map(|file| Preset {
+            name: file.file_stem().unwrap_or_default().to_string_lossy().into(),
+            values: Vec::new(),
+        }));
         if takes_midi && self.parameters.controllers.is_empty() {
             description
                 .gaps
@@ -287,20 +306,19 @@ impl Plugin for Vst3 {
                 self.state = state.unwrap_or_default();
                 saved
             }
-            Task::LoadState => {
-                let stream = Stream::new(self.state.clone());
-                // SAFETY: the stream outlives the call.
-                let result = unsafe { self.component.setState(pointer(&stream)) };
-                self.tell_controller(&self.state);
-                result == kResultOk
-            }
-            // The processor gets the same change in its next block.
-            Task::LoadPreset(index) => self.controller.as_ref().is_some_and(|controller| {
-                let (id, value) = self.parameters.programs[index];
-                // SAFETY: the parameter exists.
-                unsafe { controller.setParamNormalized(id, value) };
-                true
-            }),
+            Task::LoadState => self.load(&self.state),
+            Task::LoadPreset(index) => match index.checked_sub(self.parameters.programs.len()) {
+                Some(file) => std::fs::read(&self.preset_files[file]).is_ok_and(|preset| {
+                    presets::component_state(&preset, &self.class).is_some_and(|it| self.load(it))
+                }),
+                // The processor gets the same change in its next block.
+                None => self.controller.as_ref().is_some_and(|controller| {
+                    let (id, value) = self.parameters.programs[index];
+                    // SAFETY: the parameter exists.
+                    unsafe { controller.setParamNormalized(id, value) };
+                    true
+                }),
+            },
             Task::Reset => true,
         }
     }
