@@ -2,6 +2,7 @@
 
 mod big;
 mod jack;
+mod plugins;
 mod programs;
 mod row;
 mod rows;
@@ -43,7 +44,8 @@ impl Arguments {
 
 fn main() -> ExitCode {
     let mut rows = rows::all();
-    let names = Vec::from_iter(rows.iter().map(|row| row.name).chain([jack::NAME]));
+    let names =
+        Vec::from_iter(rows.iter().map(|row| row.name).chain(plugins::NAMES).chain([jack::NAME]));
     let arguments = match Arguments::parse(&names) {
         Ok(arguments) => arguments,
         Err(error) => {
@@ -66,6 +68,7 @@ fn main() -> ExitCode {
             missed.push(row.name);
         }
     }
+    missed.extend(plugins::missed(&mut programs, &arguments.rows));
     if arguments.rows.contains(&jack::NAME)
         && arguments.jack_seconds > 0
         && !jack::meets_goal(&mut programs, arguments.jack_seconds)
