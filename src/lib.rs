@@ -21,6 +21,7 @@ pub mod finding;
 pub mod hash;
 pub mod kind;
 mod log;
+pub mod memory;
 pub mod options;
 pub mod pattern;
 #[cfg(test)]

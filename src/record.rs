@@ -5,6 +5,8 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU32;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Acquire;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,13 @@ pub const MAX_FRAMES: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct EntryId(pub NonZeroU32);
 
+impl EntryId {
+    /// The id that a counter holds, if it holds one.
+    pub fn from_word(word: u64) -> Option<Self> {
+        Some(Self(u32::try_from(word).ok()?.try_into().ok()?))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Record<'a> {
     /// The first entry under `rtsan-run`: its flags, in the syntax of `RTSAN_OPTIONS`.
@@ -28,6 +37,10 @@ pub enum Record<'a> {
     Violation(Violation<'a>),
     Notice(Notice<'a>),
     Progress(Progress),
+    /// Holds the timing figures of the contexts that have this key, in any process.
+    Figures(u64),
+    /// This [held](Verdict::Held) violation is now to be judged.
+    Confirmed(EntryId),
 }
 
 /// A program image with the runtime in it, written before its first context.
@@ -119,7 +132,11 @@ impl Context<'_> {
     pub const WAKES: usize = 3;
     /// Those of all its calls that `--warmup` left unchecked.
     pub const WARMUP_CALLS: usize = 4;
-    pub const COUNTERS: usize = 5;
+    /// The id of its [`Record::Figures`], if its calls are timed.
+    pub const FIGURES: usize = 5;
+    /// For whole threads, how many are waiting for their first cycle.
+    pub const UNPACED_THREADS: usize = 6;
+    pub const COUNTERS: usize = 7;
 }
 
 /// What was seen, which decides the headline of the report.
@@ -172,20 +189,6 @@ impl Violation<'_> {
     /// for it.
     pub const VERDICT: usize = 3;
     pub const COUNTERS: usize = 4;
-
-    /// Whether a [held](Verdict::Held) violation recurred too often to be part of a warm-up.
-    pub fn stands(count: u64, warmup: u64) -> bool {
-        count > warmup
-    }
-
-    /// What to tell of a thread that is left with [held](Verdict::Held) violations.
-    pub fn unfinished_warm_up(&self) -> String {
-        format!(
-            "the thread {} made too few periodic waits to finish --warmup, so only the calls that \
-             it kept repeating are reported",
-            String::from_utf8_lossy(self.thread_name)
-        )
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -194,9 +197,23 @@ pub enum Verdict {
     Pending,
     Reported,
     Suppressed,
-    /// It occurred while a whole thread warmed up. Each periodic wait clears its count, and it is
-    /// judged only if that [stands](Violation::stands) at the end.
+    /// It occurred on a whole thread, and may yet turn out to be set-up or clean-up. It is judged
+    /// once it is [confirmed](Record::Confirmed), or at the end if it [stands](Verdict::stands).
     Held,
+}
+
+impl Verdict {
+    /// The verdict in a violation's counters.
+    #[inline]
+    pub fn of(counters: &[AtomicU64; Violation::COUNTERS]) -> Self {
+        Self::from_repr(counters[Violation::VERDICT].load(Acquire)).unwrap_or(Self::Reported)
+    }
+
+    /// Whether a violation that is still held at the end counts. Its thread keeps the count at what
+    /// would be right if it never ran again.
+    pub fn stands(counters: &[AtomicU64; Violation::COUNTERS]) -> bool {
+        Self::of(counters) == Self::Held && counters[Violation::COUNT].load(Acquire) > 0
+    }
 }
 
 /// Where a thread shows a call that has a deadline, so that `rtsan-run` sees if it never ends.
@@ -233,6 +250,11 @@ pub enum Topic {
     Unchecked,
     /// We failed, and so does the run. The text is a sentence that names the cause.
     Failure,
-    /// The text is a `--realtime` pattern or `--realtime-thread` name that matched something.
+    /// The text is a pattern from the options that matched a function or a thread.
     Matched,
+    /// The text is the name that a thread took.
+    ThreadName,
+    /// The text is the name of a thread that looks real-time and is not checked, a tab, and why it
+    /// looks so.
+    ThreadLeft,
 }

@@ -1,4 +1,4 @@
-//! How long a context's calls take, kept in the counters of its entry.
+//! How long a context's calls take, kept in counters in the channel.
 //!
 //! Durations and shares of the budget go into log-linear histograms with 32 buckets an octave, so
 //! a percentile is within 1.6% of the truth. The worst value is exact.
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::kind::Kind;
 use crate::options::{Deadline, Options};
 
-/// How many counters follow [`Context::COUNTERS`](crate::record::Context::COUNTERS) with timing on.
+/// How many counters the figures of a context take.
 pub const COUNTERS: usize = SHARE.end;
 /// A share of this much is the whole budget.
 pub const WHOLE_BUDGET: u64 = 10_000;
@@ -49,6 +49,12 @@ fn middle_of(bucket: usize) -> u64 {
 }
 
 impl Options {
+    /// Whether the durations of calls are kept. Whoever sets a deadline will ask by how much it was
+    /// missed.
+    pub fn keeps_figures(&self) -> bool {
+        self.timing || self.deadline.is_some()
+    }
+
     /// How long a call with this budget may take, if there is a limit.
     pub fn limit_ns(&self, budget_ns: Option<u64>) -> Option<u64> {
         match self.deadline.filter(|_| self.policy.fails(Kind::Deadline, true))? {
@@ -63,6 +69,13 @@ impl Options {
     }
 }
 
+/// Whether a deadline that [needs budgets](Options::needs_budgets) checked nothing, since calls were
+/// measured and none had one.
+pub fn lack_budgets<'a>(timings: impl Iterator<Item = &'a Timing> + Clone) -> bool {
+    timings.clone().any(|timing| timing.duration_ns.count() > 0)
+        && timings.into_iter().all(|timing| timing.budget_ns.is_none())
+}
+
 /// One call of a context.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sample {
@@ -74,7 +87,7 @@ pub struct Sample {
     pub involuntary_switches: u64,
 }
 
-/// Adds `sample` to `counters`, which are the [`COUNTERS`] that follow the context's own. Takes no
+/// Adds `sample` to `counters`, which are a context's [`COUNTERS`]. Takes no
 /// lock, allocates nothing and makes no call.
 #[inline]
 pub fn record(counters: &[AtomicU64], sample: &Sample) {

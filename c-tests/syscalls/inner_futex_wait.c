@@ -1,7 +1,7 @@
 // pthread_once never blocks, unless another thread is in it. Then glibc waits by a raw futex call.
 // Processor: x86_64
 // Exactly: futex
-// Output: in \S*pthread_once.*in main
+// Output: #0 [^\n]*(pthread_once|libc\.so\.6).*in main
 #include <pthread.h>
 #include <unistd.h>
 #include "hooks.h"

@@ -90,8 +90,9 @@ impl Arguments {
 /// The flags that stand for options, in the syntax of `RTSAN_OPTIONS`.
 pub struct Flags(pub String);
 
-fn flags() -> impl Iterator<Item = (&'static Definition, Flag)> {
-    TABLE.iter().filter_map(|option| Some((option, option.flag?)))
+fn flags() -> impl Iterator<Item = (Definition, Flag)> {
+    let all = TABLE.iter().flat_map(|option| [Some(*option), option.negated()]).flatten();
+    all.filter_map(|option| Some((option, option.flag?)))
 }
 
 impl clap::Args for Flags {
@@ -102,7 +103,7 @@ impl clap::Args for Flags {
                 .help(option.flag_help())
                 .help_heading("Checking (these override RTSAN_OPTIONS)");
             let (action, name) = match flag.form {
-                Form::Switch => return argument.action(ArgAction::SetTrue),
+                Form::Switch | Form::Toggle(_) => return argument.action(ArgAction::SetTrue),
                 Form::Value(name) => (ArgAction::Set, name),
                 Form::Repeated(name) => (ArgAction::Append, name),
             };
@@ -124,12 +125,12 @@ impl clap::FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut given = Vec::new();
         for (option, flag) in flags() {
-            if flag.form != Form::Switch {
+            if let Form::Value(_) | Form::Repeated(_) = flag.form {
                 let places = matches.indices_of(flag.long).into_iter().flatten();
                 let values = matches.get_raw(flag.long).into_iter().flatten();
                 given.extend(places.zip(values).map(|(at, value)| (at, option, flag, Some(value))));
             } else if matches.get_flag(flag.long) {
-                given.push((0, option, flag, None));
+                given.push((matches.index_of(flag.long).unwrap_or(0), option, flag, None));
             }
         }
         // Of `--allow KIND` and `--deny KIND`, the later wins.

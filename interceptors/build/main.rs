@@ -27,15 +27,26 @@ fn main() {
     let text = fs::read_to_string("libc.table").expect("libc.table is readable");
     let symbols = table::parse(&text, first_version);
     write("stubs.s", &stubs(&symbols));
-    write("rows.rs", &rows(&symbols));
+    let mut hooks = Vec::from_iter(symbols.iter().filter_map(hook));
+    hooks.sort_unstable();
+    hooks.dedup();
+    write(
+        "hooks.rs",
+        &format!("pub static HOOKS: [Hook; {}] = [{}];", hooks.len(), hooks.join(", ")),
+    );
+    write("rows.rs", &rows(&symbols, &hooks));
     link(&symbols);
+}
+
+fn hook<'a>(symbol: &Symbol<'a>) -> Option<&'a str> {
+    symbol.words.iter().copied().find(|word| word.contains("::"))
 }
 
 fn stubs(symbols: &[Symbol<'_>]) -> String {
     let line = |(index, symbol): (usize, &Symbol<'_>)| {
-        let gate = ["always", "known"].into_iter().find(|gate| symbol.words.contains(gate));
-        let enters_kernel = ["io", "sleep", "process", "syscall"].contains(&symbol.section);
-        let gate = gate.unwrap_or(if enters_kernel { "counting" } else { "checking" });
+        let gate =
+            ["always", "known", "direct"].into_iter().find(|gate| symbol.words.contains(gate));
+        let gate = gate.unwrap_or("checking");
         // Versioned names are made by the linker, as an object that held them could not be
         // linked into a library without a version script.
         let name = if symbol.version.is_none() { symbol.name } else { "" };
@@ -45,9 +56,8 @@ fn stubs(symbols: &[Symbol<'_>]) -> String {
 }
 
 /// Rows hold offsets, not pointers, which the loader would have to relocate at every start.
-fn rows(symbols: &[Symbol<'_>]) -> String {
+fn rows(symbols: &[Symbol<'_>], hooks: &[&str]) -> String {
     let (mut text, mut rows) = (String::new(), String::new());
-    let mut hooks = Vec::new();
     for symbol in symbols {
         let [name, version, reported_as] =
             [symbol.name, symbol.version.as_deref().unwrap_or(""), symbol.reported_as].map(
@@ -64,19 +74,13 @@ fn rows(symbols: &[Symbol<'_>]) -> String {
             "watched" => "Class::Watched".to_owned(),
             kind => format!("Class::Unsafe(Kind::{}{})", kind[..1].to_uppercase(), &kind[1..]),
         };
-        let hook = symbol.words.iter().find(|word| word.contains("::")).map(|path| {
-            let hook = format!("crate::hooks::{path}");
-            hooks.iter().position(|known| *known == hook).unwrap_or_else(|| {
-                hooks.push(hook);
-                hooks.len() - 1
-            })
-        });
-        let tail = symbol.words.contains(&"tail");
+        let hook = hook(symbol).and_then(|own| hooks.iter().position(|&hook| hook == own));
+        let [tail, direct] = ["tail", "direct"].map(|word| symbol.words.contains(&word));
         let gated = !symbol.words.iter().any(|word| ["always", "known"].contains(word));
         let _ = writeln!(
             rows,
             "Row {{ name: {name}, version: {version}, reported_as: {reported_as}, class: {class}, \
-             hook: {hook:?}, tail: {tail}, gated: {gated} }},"
+             hook: {hook:?}, tail: {tail}, gated: {gated}, direct: {direct} }},"
         );
     }
     let mut by_name = Vec::from_iter(0..symbols.len());
@@ -84,10 +88,8 @@ fn rows(symbols: &[Symbol<'_>]) -> String {
     format!(
         "static BY_NAME: [u16; COUNT] = {by_name:?};\n\
          const COUNT: usize = {};\nconst TEXT: &str = {text:?};\n\
-         static HOOKS: [Hook; {}] = [{}];\nstatic ROWS: [Row; COUNT] = [{rows}];\n",
-        symbols.len(),
-        hooks.len(),
-        hooks.join(", ")
+         static ROWS: [Row; COUNT] = [{rows}];\n",
+        symbols.len()
     )
 }
 
@@ -112,6 +114,7 @@ fn link(symbols: &[Symbol<'_>]) {
         Command::new(variable("RUSTC")).args(["--print", "sysroot"]).output().expect("rustc runs");
     let tools = Path::new(String::from_utf8_lossy(&sysroot.stdout).trim_end())
         .join(format!("lib/rustlib/{}/bin/gcc-ld", variable("HOST")));
+    write("libgcc_s.so", "INPUT(-lgcc_eh -lgcc)");
     // Debian's Rust names its copy `ld`, which the compiler finds there unasked.
     if !tools.join("ld").exists() {
         println!("cargo::rustc-link-arg-cdylib=-fuse-ld=lld");
@@ -119,7 +122,9 @@ fn link(symbols: &[Symbol<'_>]) {
     for argument in [
         format!("-B{}", tools.display()),
         write("aliases.ld", &aliases).display().to_string(),
-        format!("-T{}", write("layout.ld", include_str!("layout.ld")).display()),
+        // The unwinder is linked in, or ours would be loaded before the one that a program brings.
+        format!("-L{}", variable("OUT_DIR")),
+        "-Wl,--wrap=_Unwind_GetLanguageSpecificData".to_owned(),
         "-Xlinker".to_owned(),
         format!(
             "--version-script={}",

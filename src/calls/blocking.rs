@@ -65,8 +65,14 @@ pub fn may_have_path(onward: &[u8]) -> bool {
     PATH_STARTS.iter().any(|start| onward.starts_with(start.as_bytes())) || is_of_trait()
 }
 
+/// A second test that is far quicker than demangling.
+pub fn names_a_lock(symbol: &str) -> bool {
+    PATH_TYPES.iter().any(|it| symbol.contains(it))
+        && ["lock", "read", "write", "wait"].iter().any(|it| symbol.contains(it))
+}
+
 pub fn find_by_path(symbol: &str) -> Option<Row> {
-    if !may_have_path(symbol.as_bytes()) || !PATH_TYPES.iter().any(|it| symbol.contains(it)) {
+    if !may_have_path(symbol.as_bytes()) || !names_a_lock(symbol) {
         return None;
     }
     let path = plain_path(&demangle(symbol));

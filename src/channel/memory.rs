@@ -2,25 +2,22 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags};
-use rustix::mm::{MapFlags, MremapFlags, ProtFlags};
+use rustix::fs::{MemfdFlags, Mode, SealFlags};
+use rustix::mm::MremapFlags;
 
-use super::CAPACITY_BYTES;
+use super::{Address, CAPACITY_BYTES};
+use crate::memory::{self, Source};
 
 pub(super) const SEGMENT_WORDS: usize = 1 << 16;
 pub(super) const SEGMENTS: usize = 512;
 const SEGMENT_BYTES: usize = size_of::<Segment>();
-const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
 type Segment = [AtomicU64; SEGMENT_WORDS];
 
@@ -28,7 +25,7 @@ enum Backing {
     Private,
     Created(OwnedFd),
     /// Holds no descriptor, which the program could see or close.
-    Opened(CString),
+    Opened(Address),
 }
 
 pub(super) struct Memory {
@@ -54,8 +51,8 @@ impl Memory {
         Ok((Self::new(Backing::Created(file.try_clone()?.into()))?, file.into()))
     }
 
-    pub fn open(path: &Path) -> io::Result<Self> {
-        Self::new(Backing::Opened(CString::new(path.as_os_str().as_bytes())?))
+    pub fn open(address: Address) -> io::Result<Self> {
+        Self::new(Backing::Opened(address))
     }
 
     fn new(backing: Backing) -> io::Result<Self> {
@@ -82,7 +79,7 @@ impl Memory {
             let mapped = self.remap(number).or_else(|| self.backing.map(number).ok())?;
             if slot.compare_exchange(null_mut(), mapped, AcqRel, Acquire).is_err() {
                 // SAFETY: another thread mapped the segment first, and nobody saw this mapping.
-                let _ = unsafe { rustix::mm::munmap(mapped.cast(), SEGMENT_BYTES) };
+                unsafe { memory::unmap(mapped.cast(), SEGMENT_BYTES) };
             }
         }
         // SAFETY: the slot now holds a whole segment that is never unmapped.
@@ -101,6 +98,7 @@ impl Memory {
             let view =
                 rustix::mm::mremap(first, 0, skipped + SEGMENT_BYTES, MremapFlags::MAYMOVE).ok()?;
             let _ = rustix::mm::munmap(view, skipped);
+            memory::list(view.byte_add(skipped), SEGMENT_BYTES);
             Some(view.byte_add(skipped).cast())
         }
     }
@@ -108,38 +106,12 @@ impl Memory {
 
 impl Backing {
     fn map(&self, number: usize) -> io::Result<*mut Segment> {
+        let map = |source: Source<'_>| Ok(memory::map(source, SEGMENT_BYTES)?.cast());
+        let offset = (number * SEGMENT_BYTES) as u64;
         match self {
-            Self::Private => {
-                // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-                let fresh = unsafe {
-                    rustix::mm::mmap_anonymous(
-                        null_mut(),
-                        SEGMENT_BYTES,
-                        READ_WRITE,
-                        MapFlags::PRIVATE,
-                    )
-                };
-                Ok(fresh?.cast())
-            }
-            Self::Created(file) => map_shared(file, number),
-            Self::Opened(path) => {
-                let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-                let file = rustix::fs::open(path.as_c_str(), flags, Mode::empty())?;
-                // The path holds a process id, which may since have passed to another process.
-                if rustix::fs::fstat(&file)?.st_size != CAPACITY_BYTES as i64 {
-                    return Err(io::ErrorKind::InvalidData.into());
-                }
-                map_shared(file, number)
-            }
+            Self::Private => map(Source::Zeros),
+            Self::Created(file) => map(Source::Shared(file.as_fd(), offset)),
+            Self::Opened(address) => map(Source::Shared(address.open()?.as_fd(), offset)),
         }
     }
-}
-
-fn map_shared(file: impl AsFd, number: usize) -> io::Result<*mut Segment> {
-    let offset = (number * SEGMENT_BYTES) as u64;
-    // SAFETY: a new mapping disturbs nothing, and other processes' writes meet only atomics.
-    Ok(unsafe {
-        rustix::mm::mmap(null_mut(), SEGMENT_BYTES, READ_WRITE, MapFlags::SHARED, file, offset)
-    }?
-    .cast())
 }

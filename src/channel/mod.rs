@@ -13,7 +13,9 @@
 //! program can scribble on all of this, so no side indexes or loops on a word that it has not
 //! checked.
 
+mod address;
 mod bell;
+mod figures;
 mod head;
 mod memory;
 mod presence;
@@ -24,10 +26,10 @@ mod tests;
 use std::io;
 use std::num::NonZeroU32;
 use std::os::fd::OwnedFd;
-use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+pub use self::address::Address;
 use self::head::{Head, Sealer};
 use self::memory::{Memory, SEGMENT_WORDS, SEGMENTS};
 pub use self::reader::{Damage, Reader};
@@ -41,7 +43,7 @@ pub const CAPACITY_BYTES: usize = WORDS * size_of::<u64>();
 
 const WORDS: usize = SEGMENTS * SEGMENT_WORDS;
 /// Changes with the layout of the log or of a record.
-const FORMAT: u64 = u64::from_le_bytes(*b"rtsan\0\0\x01");
+const FORMAT: u64 = u64::from_le_bytes(*b"rtsan\0\0\x02");
 
 /// The control words. Every violation reads the second cache line, which seldom changes.
 mod word {
@@ -49,6 +51,8 @@ mod word {
     pub const CURSOR: usize = 1;
     pub const DROPPED: usize = 2;
     pub const TIME_UP: usize = 3;
+    pub const LOST_CONTEXTS: usize = 4;
+    pub const FIGURES: usize = 5;
     pub const BELL: usize = 8;
     pub const CLOSED: usize = 9;
     pub const PRESENCE: usize = 10;
@@ -94,9 +98,8 @@ impl Channel {
         Ok(Self { memory: Memory::private()? })
     }
 
-    /// A channel that this process reads and that others [`open`](Self::open) through
-    /// `/proc/PID/fd/N`, where `N` is the descriptor returned. Only the same user can. It counts as
-    /// read until it is closed or this thread ends.
+    /// A channel that this process reads and that others [`open`](Self::open) through the
+    /// descriptor returned. It counts as read until it is closed or this thread ends.
     pub fn create() -> io::Result<(Self, OwnedFd)> {
         let (memory, file) = Memory::create()?;
         let channel = Self { memory };
@@ -106,8 +109,8 @@ impl Channel {
     }
 
     /// Maps another process's channel, and keeps no descriptor.
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let channel = Self { memory: Memory::open(path)? };
+    pub fn open(address: Address) -> io::Result<Self> {
+        let channel = Self { memory: Memory::open(address)? };
         if channel.control(word::FORMAT).load(Relaxed) != FORMAT {
             return Err(io::Error::other("it was made by another version of rtsan"));
         }
@@ -162,6 +165,15 @@ impl Channel {
     /// Counts a violation that could not be recorded.
     pub fn count_dropped(&self) {
         self.control(word::DROPPED).fetch_add(1, Relaxed);
+    }
+
+    /// Counts a context that could not be recorded, so that its calls go uncounted.
+    pub fn count_lost_context(&self) {
+        self.control(word::LOST_CONTEXTS).fetch_add(1, Relaxed);
+    }
+
+    pub fn lost_contexts(&self) -> u64 {
+        self.control(word::LOST_CONTEXTS).load(Relaxed)
     }
 
     pub fn dropped(&self) -> u64 {

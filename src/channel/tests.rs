@@ -16,7 +16,8 @@ fn texts(reader: &mut Reader<'_>) -> Vec<String> {
 #[test]
 fn records_and_counters_cross_between_mappings_and_segments() {
     let (channel, file) = Channel::create().unwrap();
-    let writer = Channel::open(format!("/proc/self/fd/{}", file.as_raw_fd()).as_ref()).unwrap();
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd()).into();
+    let writer = Channel::open(Address { path, library: "".into() }).unwrap();
     let long = "x".repeat(200_000);
     let entries: Vec<_> =
         (0..9).map(|n| writer.append(&Record::Flags(&long), once(n)).unwrap()).collect();

@@ -52,12 +52,14 @@ pub struct Options {
     pub policy: Policy,
     pub third_party: Vec<String>,
     pub allow_third_party: bool,
-    pub warmup: u64,
+    pub warmup: Warmup,
     pub timing: bool,
     pub deadline: Option<Deadline>,
     pub realtime: Vec<String>,
     pub realtime_thread: Vec<String>,
-    pub realtime_threads: bool,
+    /// If not given, true under `rtsan-run` and false for the library alone.
+    pub realtime_threads: Option<bool>,
+    pub blocking: Vec<String>,
 }
 
 impl Default for Options {
@@ -79,12 +81,13 @@ impl Default for Options {
             policy: Policy::default(),
             third_party: Vec::new(),
             allow_third_party: false,
-            warmup: 0,
+            warmup: Warmup::Calls(0),
             timing: false,
             deadline: None,
             realtime: Vec::new(),
             realtime_thread: Vec::new(),
-            realtime_threads: false,
+            realtime_threads: None,
+            blocking: Vec::new(),
         }
     }
 }
@@ -94,6 +97,15 @@ pub enum Color {
     Auto,
     Always,
     Never,
+}
+
+/// What is left unchecked at first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Warmup {
+    /// The first calls of each context.
+    Calls(u64),
+    /// All calls within this time of the start of the process.
+    Time(Duration),
 }
 
 /// How long one call of a context may take.

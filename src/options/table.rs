@@ -10,6 +10,7 @@ use super::{Error, Options, VARIABLE, quote};
 use crate::kind::Kind;
 use crate::log::Log;
 
+#[derive(Clone, Copy)]
 pub struct Definition {
     /// As in `RTSAN_OPTIONS`.
     pub name: &'static str,
@@ -30,6 +31,8 @@ pub struct Flag {
 pub enum Form {
     /// Takes no value, and turns the option on, or off if the flag starts with `no-`.
     Switch,
+    /// A switch that is on by default, and that this other flag turns off.
+    Toggle(&'static str),
     /// Takes a value, which the help calls this.
     Value(&'static str),
     /// The same, and may be given more than once.
@@ -54,6 +57,12 @@ impl Definition {
             None => self.flag.is_none_or(|flag| !flag.long.starts_with("no-")).to_string(),
         };
         Ok(format!("{}={value}", self.name))
+    }
+
+    /// The flag that turns a [`Form::Toggle`] off, as an option of its own.
+    pub fn negated(&self) -> Option<Self> {
+        let Some(Flag { form: Form::Toggle(long), .. }) = self.flag else { return None };
+        Some(Self { flag: Some(Flag { long, form: Form::Switch }), ..*self })
     }
 
     /// One line about the flag.
@@ -122,21 +131,25 @@ pub static TABLE: &[Definition] = table! {
     "Accept violations that have none of your own code between the context and the call";
     |options, text| options.allow_third_party = value::boolean(text)?;
 
-    "warmup", "warmup" Form::Value("N");
-    "Leave the first N calls of each context unchecked";
-    |options, text| options.warmup = value::count(text)?;
+    "warmup", "warmup" Form::Value("N|TIME");
+    "Leave the first N calls of each context unchecked, or all calls for a time (2s) after the start";
+    |options, text| options.warmup = value::warmup(text)?;
 
     "realtime", "realtime" Form::Repeated("SYMBOL");
     "Check every function that matches this pattern as a real-time context";
     |options, text| options.realtime.push(value::name(text)?);
 
+    "blocking", "blocking" Form::Repeated("SYMBOL");
+    "Report a call of any function that matches this pattern as a violation";
+    |options, text| options.blocking.push(value::name(text)?);
+
     "realtime_thread", "realtime-thread" Form::Repeated("NAME");
     "Check the whole of every thread with this name";
     |options, text| options.realtime_thread.push(value::name(text)?);
 
-    "realtime_threads", "realtime-threads" Form::Switch;
-    "Check the whole of every thread under SCHED_FIFO, SCHED_RR or SCHED_DEADLINE";
-    |options, text| options.realtime_threads = value::boolean(text)?;
+    "realtime_threads", "realtime-threads" Form::Toggle("no-realtime-threads");
+    "Check the whole of every thread that feeds a sound device or asks for real-time priority";
+    |options, text| options.realtime_threads = Some(value::boolean(text)?);
 
     "timing", "timing" Form::Switch;
     "Measure each context's durations, page faults and context switches";

@@ -68,7 +68,7 @@ fn an_unknown_name_gets_the_nearest() {
         let mut options = Options::default();
         let warnings = options.apply(format!("{typed}=1:warmup=2").as_bytes()).unwrap();
         assert_eq!(warnings, [Warning { name: typed.into(), nearest: Some(meant) }]);
-        assert_eq!(options.warmup, 2);
+        assert_eq!(options.warmup, Warmup::Calls(2));
     }
 }
 
@@ -135,7 +135,7 @@ fn later_layers_replace_earlier_ones_but_flags_add_suppressions() {
         &flags,
     );
     assert_eq!(options.suppressions, ["/home/b", "/c", "/d"].map(PathBuf::from));
-    assert_eq!((options.exitcode, options.warmup), (Some(3), 1));
+    assert_eq!((options.exitcode, options.warmup), (Some(3), Warmup::Calls(1)));
     assert_eq!(options.log_path, Some("/home/logs/x".into()));
     assert_eq!(layered(Path::new("/"), "", "log_path=stdout", "").log_path, Some("stdout".into()));
 }
@@ -154,7 +154,7 @@ fn every_flag_changes_the_options() {
     for option in TABLE {
         let Some(flag) = option.flag else { continue };
         let value = match flag.form {
-            Form::Switch => None,
+            Form::Switch | Form::Toggle(_) => None,
             Form::Value("LIMIT") => Some("1ms"),
             Form::Repeated("KIND") => Some("io"),
             _ => Some("1"),
@@ -174,7 +174,7 @@ fn includes_are_read_in_place_and_bounded() {
     fs::write(folder.path().join("synth.12"), "\u{feff}exitcode=9\r\nwarmup=1\r\n").unwrap();
     let text = "exitcode=1 include=%b.%p include_if_exists=none warmup=2";
     let options = layered(folder.path(), "", text, "");
-    assert_eq!((options.exitcode, options.warmup), (Some(9), 2));
+    assert_eq!((options.exitcode, options.warmup), (Some(9), Warmup::Calls(2)));
 
     let looping = folder.path().join("loop");
     let include = format!("include={}", quote(looping.as_os_str().as_bytes()));
@@ -202,6 +202,7 @@ fn the_manual_has_every_option() {
     let rows = TABLE.iter().map(|option| {
         let flag = option.flag.map_or(String::new(), |Flag { long, form }| match form {
             Form::Switch => format!(" `--{long}`"),
+            Form::Toggle(off) => format!(" `--{long}`, `--{off}`"),
             Form::Value(value) | Form::Repeated(value) => format!(" `--{long} {value}`"),
         });
         assert!(help().contains(option.help));
@@ -219,7 +220,7 @@ fn property_any_path_survives_quoting() {
         property::damage(random, &mut path);
         let options = parsed(&format!("suppressions={}:warmup=1", quote(&path)));
         assert_eq!(options.suppressions, Vec::from_iter(value::optional_path(&path)));
-        assert_eq!(options.warmup, 1);
+        assert_eq!(options.warmup, Warmup::Calls(1));
     });
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use strum::VariantArray;
 
-use super::{Color, Deadline};
+use super::{Color, Deadline, Warmup};
 use crate::kind::Kind;
 
 pub(super) type Parsed<T> = Result<T, String>;
@@ -30,8 +30,9 @@ pub(super) fn status(value: &[u8]) -> Parsed<i32> {
     parse::<u8>(value).map(i32::from).ok_or_else(|| "a whole number from 0 to 255".into())
 }
 
-pub(super) fn count(value: &[u8]) -> Parsed<u64> {
-    parse(value).ok_or_else(|| "a whole number from 0 up".into())
+pub(super) fn warmup(value: &[u8]) -> Parsed<Warmup> {
+    (parse(value).map(Warmup::Calls).or_else(|| time(value).map(Warmup::Time)))
+        .ok_or_else(|| "a whole number of calls from 0 up, or a time such as 2s or 500ms".into())
 }
 
 pub(super) fn path(value: &[u8]) -> PathBuf {
@@ -66,16 +67,20 @@ pub(super) fn kinds(value: &[u8]) -> Parsed<Vec<Kind>> {
 }
 
 pub(super) fn deadline(value: &[u8]) -> Parsed<Deadline> {
-    const NANOSECONDS: [(&str, f64); 6] =
-        [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9)];
-    let amount = |unit: &str| {
-        let number: f64 = parse(value.strip_suffix(unit.as_bytes())?.trim_ascii())?;
-        (number.is_finite() && number > 0.0).then_some(number)
-    };
-    let time = NANOSECONDS.iter().find_map(|&(unit, scale)| Some(amount(unit)? * scale));
-    time.map(|time| Deadline::Time(Duration::from_nanos(time.round().max(1.0) as u64)))
-        .or_else(|| Some(Deadline::Share(amount("%")? / 100.0)))
+    (time(value).map(Deadline::Time).or_else(|| Some(Deadline::Share(amount(value, "%")? / 100.0))))
         .ok_or_else(|| "a time such as 500us or 1.5ms, or a share of the block such as 80%".into())
+}
+
+fn time(value: &[u8]) -> Option<Duration> {
+    const NANOSECONDS: [(&str, f64); 7] =
+        [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 6e10)];
+    let time = NANOSECONDS.iter().find_map(|&(unit, scale)| Some(amount(value, unit)? * scale))?;
+    Some(Duration::from_nanos(time.round().max(1.0) as u64))
+}
+
+fn amount(value: &[u8], unit: &str) -> Option<f64> {
+    let number: f64 = parse(value.strip_suffix(unit.as_bytes())?.trim_ascii())?;
+    (number.is_finite() && number > 0.0).then_some(number)
 }
 
 fn parse<T: FromStr>(value: &[u8]) -> Option<T> {

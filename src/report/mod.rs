@@ -22,6 +22,7 @@ use crate::finding::Finding;
 pub use crate::log::Log;
 use crate::options::Options;
 use crate::record::Event;
+use crate::record::Verdict;
 pub use crate::text::printable;
 
 const HEADLINE: anstyle::Style = AnsiColor::Red.on_default().bold();
@@ -104,7 +105,15 @@ pub fn reason(finding: &Finding) -> String {
 }
 
 /// What `print_stats_on_exit` prints. LLVM has the last line only if a suppression file is named.
-pub fn statistics(options: &Options, total: u64, stacks: u64, suppressed: u64) -> String {
+pub fn statistics(options: &Options, counts: impl IntoIterator<Item = (Verdict, u64)>) -> String {
+    let (mut total, mut stacks, mut suppressed) = (0_u64, 0, 0_u64);
+    for (verdict, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
+        match verdict {
+            Verdict::Reported => (total, stacks) = (total.saturating_add(count), stacks + 1),
+            Verdict::Suppressed => suppressed = suppressed.saturating_add(count),
+            Verdict::Pending | Verdict::Held => {}
+        }
+    }
     // As in LLVM, this counts the reports.
     let unique = if options.suppress_equal_stacks { stacks } else { total };
     let suppressed = (suppressed > 0 || !options.suppressions.is_empty())

@@ -170,9 +170,13 @@ fn only_regular_files_give_excerpts() {
 fn statistics_and_log_files_are_llvms() {
     let counts =
         "RealtimeSanitizer exit stats:\n    Total error count: 5\n    Unique error count: 3\n";
-    assert_eq!(statistics(&Options::default(), 5, 3, 0), counts);
+    let reported = [1, 1, 0, 3].map(|count| (Verdict::Reported, count));
+    assert_eq!(statistics(&Options::default(), reported), counts);
     assert_eq!(
-        statistics(&Options::default(), 5, 3, 2),
+        statistics(
+            &Options::default(),
+            reported.into_iter().chain([(Verdict::Suppressed, 2), (Verdict::Held, 7)])
+        ),
         format!("{counts}    Suppression count: 2\n")
     );
     let log = |path| Log::new(Some(Path::new(path)), 9);

@@ -4,12 +4,12 @@
 
 use std::ffi::c_void;
 use std::fs::{self, Metadata};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{io, ptr, slice};
+use std::{io, slice};
 
-use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
-
+use crate::memory::{self, Source};
 use crate::record::FileStamp;
 use crate::text::open_regular;
 
@@ -30,19 +30,8 @@ impl Mapping {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let (file, metadata) = open_regular(path)?;
         let length = usize::try_from(metadata.len()).map_err(io::Error::other)?;
-        // Real-time programs call `mlockall`, under which a new mapping is read whole or refused.
-        // So we map one page and unlock it before it grows.
-        // SAFETY: the kernel picks an unused address.
-        let start =
-            unsafe { mm::mmap(ptr::null_mut(), 1, ProtFlags::READ, MapFlags::PRIVATE, &file, 0)? };
-        let mut mapping = Self { start, length: 1, path: path.to_owned(), metadata };
-        // SAFETY: the page is ours, and nothing refers to it yet.
-        mapping.start = unsafe {
-            let _ = mm::munlock(start, 1);
-            mm::mremap(start, 1, length, MremapFlags::MAYMOVE)?
-        };
-        mapping.length = length;
-        Ok(mapping)
+        let start = memory::map(Source::File(file.as_fd()), length)?;
+        Ok(Self { start, length, path: path.to_owned(), metadata })
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
@@ -72,6 +61,6 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the range is ours, and every borrow of it has ended.
-        let _ = unsafe { mm::munmap(self.start, self.length) };
+        unsafe { memory::unmap(self.start, self.length) };
     }
 }

@@ -130,6 +130,15 @@ fn going_on_reports_and_counts_the_same() {
 }
 
 #[test]
+fn the_program_may_report_a_call_that_it_intercepted() {
+    let synth = Synth::new(&[]);
+    synth.same(COUNT, "notifies", 1);
+    for outcome in synth.ours("", "notifies") {
+        outcome.assert_reported(["pool_grow"]).assert_stderr_lacks("holds LLVM's runtime");
+    }
+}
+
+#[test]
 fn a_scoped_disabler_nests() {
     Synth::new(&[]).same(COUNT, "disables", 1);
 }

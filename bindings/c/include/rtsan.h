@@ -134,6 +134,28 @@ static void rtsan_look_up_(void) {
 static void (*rtsan_constructor_)(void)
     __attribute__((__used__, __section__(".init_array.00100"))) = rtsan_look_up_;
 
+/* The functions that this executable or library may define for the runtime, or null. Nothing in the
+ * program calls them, so these references keep them from link-time optimization and --gc-sections. */
+static const char *rtsan_weak_options_(void) RTSAN_WEAK_("__rtsan_default_options");
+static const char *rtsan_weak_suppressions_(void) RTSAN_WEAK_("__rtsan_default_suppressions");
+static void rtsan_weak_summary_(const char *) RTSAN_WEAK_("__sanitizer_report_error_summary");
+struct rtsan_overrides_ {
+  const char *(*options)(void);
+  const char *(*suppressions)(void);
+  void (*summary)(const char *);
+};
+extern struct rtsan_overrides_ rtsan_overrides_v1_ __attribute__((__visibility__("hidden")));
+__attribute__((__weak__, __used__)) struct rtsan_overrides_ rtsan_overrides_v1_ = {
+    rtsan_weak_options_, rtsan_weak_suppressions_, rtsan_weak_summary_};
+
+/* An ELF note, of owner "rtsan.h" and type 1, leads the runtime to them even in a stripped file. */
+__asm__(".pushsection .note.rtsan.h, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 8, 4, 1\n"
+        ".asciz \"rtsan.h\"\n"
+        ".long rtsan_overrides_v1_ - .\n"
+        ".popsection");
+
 #define RTSAN_HAS_(hook) (rtsan_hooks_v1_.hook != RTSAN_NULL_)
 /* The empty statement prevents a tail call, which would hide the user's frame. */
 #define RTSAN_CALL_(hook, arguments)           \

@@ -45,9 +45,9 @@ impl Counters {
         self.read(&context[Context::OWNER_CALLS], 0) + self.read(&context[Context::OTHER_CALLS], 0)
     }
 
-    pub fn activity(&self, context: &[AtomicU64]) -> Activity {
+    pub fn activity(&self, context: &[AtomicU64], figures: Option<&[AtomicU64]>) -> Activity {
         let calls = self.calls(context);
-        let timing = Timing::read(&context[Context::COUNTERS..]).filter(|timing| {
+        let timing = figures.and_then(Timing::read).filter(|timing| {
             let Timing { page_faults, voluntary_switches, involuntary_switches, .. } = *timing;
             let (durations, shares) = (timing.duration_ns.count(), timing.share.count());
             let worst = timing.duration_ns.worst;

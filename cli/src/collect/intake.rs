@@ -2,6 +2,7 @@
 
 mod unfinished;
 
+use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +13,7 @@ use rtsan_core::kind::Kind;
 use rtsan_core::record::{Context, Location, Notice, Progress, Record, Topic, Verdict, Violation};
 use rtsan_core::report::Log;
 use rtsan_core::resolve::Resolver;
-use rtsan_core::timing::NO_BUDGET;
+use rtsan_core::timing::{self, NO_BUDGET};
 
 use super::clock::Clock;
 use super::counters::Counters;
@@ -47,10 +48,12 @@ pub struct Intake {
     test_names: TestNames,
     counters: Counters,
     contexts: IndexMap<EntryId, LiveContext>,
-    /// The `--realtime` patterns and thread names that matched something.
+    /// The patterns of functions and threads that matched something.
     matched: IndexSet<String>,
-    /// The violations of threads that were warming up.
-    held: Vec<EntryId>,
+    /// The violations of whole threads that may yet turn out to lie in no cycle.
+    held: IndexSet<EntryId>,
+    /// The timing figures that a context has been given. Equal contexts share theirs.
+    counted_figures: HashSet<EntryId>,
     /// Calls from now on are not checked, so they are not counted either.
     is_time_up: bool,
     undecodable: bool,
@@ -85,7 +88,8 @@ impl Intake {
             contexts: IndexMap::new(),
             matched: IndexSet::new(),
             hangs: Hangs::default(),
-            held: Vec::new(),
+            held: IndexSet::new(),
+            counted_figures: HashSet::new(),
             is_time_up: false,
             undecodable: false,
         };
@@ -95,7 +99,7 @@ impl Intake {
 
     pub fn take(&mut self, Entry { id, counters }: Entry<'static>, body: &Body) {
         match (body.record(), counters.first_chunk()) {
-            (Ok(Record::Flags(_) | Record::Module(_)), _) => {}
+            (Ok(Record::Flags(_) | Record::Module(_) | Record::Figures(_)), _) => {}
             (Ok(Record::Process(process)), _) => {
                 let failure = self.processes.add(id, &process).err();
                 self.run.failures.extend(failure.map(|error| error.to_string()));
@@ -110,18 +114,33 @@ impl Intake {
             (Ok(Record::Progress(progress)), _) if counters.len() >= Progress::COUNTERS => {
                 self.hangs.follow(progress, counters);
             }
-            (Ok(Record::Violation(_)), Some(counters)) if is_held(counters) => self.held.push(id),
-            (Ok(Record::Violation(violation)), Some(counters)) => self.judge(&violation, counters),
-            (Ok(Record::Notice(Notice { topic, text, .. })), _) => {
-                let list = match topic {
-                    Topic::Unchecked => &mut self.run.unchecked,
-                    Topic::Failure => &mut self.run.failures,
-                    Topic::Matched => &mut self.matched,
-                };
-                list.insert(text.to_owned());
+            (Ok(Record::Violation(_)), Some(counters))
+                if Verdict::of(counters) == Verdict::Held =>
+            {
+                _ = self.held.insert(id)
             }
+            (Ok(Record::Confirmed(id)), _) => {
+                if self.held.shift_remove(&id) {
+                    self.judge_entry(id, |_| true);
+                }
+            }
+            (Ok(Record::Violation(violation)), Some(counters)) => self.judge(&violation, counters),
+            (Ok(Record::Notice(notice)), _) => self.note(&notice),
             _ => self.undecodable = true,
         }
+    }
+
+    fn note(&mut self, &Notice { topic, text, .. }: &Notice<'_>) {
+        match topic {
+            Topic::Unchecked => self.run.unchecked.insert(text.into()),
+            Topic::Failure => self.run.failures.insert(text.into()),
+            Topic::Matched => self.matched.insert(text.into()),
+            Topic::ThreadName => self.run.threads.names.insert(text.into()),
+            Topic::ThreadLeft => {
+                let (name, reason) = text.rsplit_once('\t').unwrap_or((text, ""));
+                self.run.threads.left.insert(name.into(), reason.into()).is_none()
+            }
+        };
     }
 
     fn judge(
@@ -167,7 +186,16 @@ impl Intake {
 
     fn stop_counting(&mut self) {
         for live in self.contexts.values_mut() {
-            live.activity.get_or_insert_with(|| self.counters.activity(live.counters));
+            if live.activity.is_some() {
+                continue;
+            }
+            let figures = EntryId::from_word(live.counters[Context::FIGURES].load(Relaxed));
+            let figures = figures.filter(|&id| self.counted_figures.insert(id));
+            let figures = figures.and_then(|id| self.channel.figures(id));
+            live.activity = Some(self.counters.activity(live.counters, figures));
+            if live.counters[Context::UNPACED_THREADS].load(Relaxed) > 0 {
+                self.run.threads.without_cycles.insert(live.context.name.clone());
+            }
         }
     }
 
@@ -186,9 +214,15 @@ impl Intake {
             let total = self.run.contexts.entry(context.clone()).or_default();
             activity.iter().for_each(|activity| total.merge(activity));
         }
+        // A thread has one for each name that it has had, and for any while at real-time priority.
+        self.run.contexts.retain(|context, activity| {
+            let has_findings =
+                || self.run.stacks.keys().any(|it| it.0.context.as_ref() == Some(context));
+            !context.is_thread() || activity.calls > 0 || has_findings()
+        });
         // After a failure, such as a function that cannot be hooked, this would only mislead.
         if self.run.failures.is_empty() {
-            self.run.failures.extend(self.processes.unmatched(&self.matched));
+            self.run.failures.extend(self.processes.unmatched(&self.matched, &self.run.threads));
         }
         if self.lacks_budgets() {
             self.run.failures.insert(NO_BUDGET.into());
@@ -213,10 +247,8 @@ impl Intake {
 
     /// Whether a deadline is a share of the budget, and no call that was measured had one.
     fn lacks_budgets(&self) -> bool {
-        let timings = || self.run.contexts.values().filter_map(|it| it.timing.as_ref());
         self.processes.all().any(|settings| settings.options.needs_budgets())
-            && timings().any(|timing| timing.duration_ns.count() > 0)
-            && timings().all(|timing| timing.budget_ns.is_none())
+            && timing::lack_budgets(self.run.contexts.values().filter_map(|it| it.timing.as_ref()))
             && !self.run.stacks.keys().any(|stack| stack.0.kind == Kind::Deadline)
     }
 
@@ -225,6 +257,11 @@ impl Intake {
         if dropped > 0 {
             let dropped = counted(dropped, "violation");
             self.run.failures.insert(format!("{dropped} could not be recorded: {Full}"));
+        }
+        let lost = self.counters.believe(self.channel.lost_contexts(), 0);
+        if lost > 0 {
+            let lost = counted(lost, "context");
+            self.run.failures.insert(format!("the calls of {lost} could not be counted: {Full}"));
         }
         if damage.overwritten || self.undecodable || self.counters.were_overwritten() {
             self.run.failures.insert(
@@ -244,8 +281,4 @@ impl Intake {
             };
         }
     }
-}
-
-fn is_held(counters: &[AtomicU64; Violation::COUNTERS]) -> bool {
-    counters[Violation::VERDICT].load(Relaxed) == Verdict::Held as u64
 }

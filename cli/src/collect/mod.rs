@@ -2,6 +2,7 @@
 
 mod clock;
 mod counters;
+mod handover;
 mod hangs;
 mod host_frames;
 mod intake;
@@ -11,7 +12,7 @@ mod test_names;
 mod violations;
 
 use std::ffi::OsString;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -20,10 +21,11 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rtsan_core::channel::{Channel, Reader};
+use rtsan_core::channel::{Address, Channel, Reader};
 use rtsan_core::options::Options;
-use rtsan_core::record::Record;
+use rtsan_core::record::{Notice, Record, Topic};
 
+use self::handover::Handover;
 use self::host_frames::HostFrames;
 use self::intake::{Collected, Intake};
 use self::processes::Processes;
@@ -56,6 +58,7 @@ pub struct Collector {
     subject: Subject,
     shared: &'static Shared,
     path: PathBuf,
+    handover: Handover,
     thread: JoinHandle<Collected>,
     command: Vec<String>,
     options: Arc<Options>,
@@ -66,7 +69,7 @@ pub struct Collector {
 struct Shared {
     channel: Channel,
     /// What `path` names.
-    _file: OwnedFd,
+    file: OwnedFd,
     /// Not in the channel, where the program could set it.
     finishing: AtomicBool,
     /// Set until the collector has noted how things stood when the time was up.
@@ -79,6 +82,7 @@ impl Collector {
     pub fn start(
         flags: &str,
         command: &[OsString],
+        library: &Path,
         subject: Subject,
         arguments: output::Arguments,
         on_halt: impl Fn(u32) + Send + Sync + 'static,
@@ -89,9 +93,8 @@ impl Collector {
 
         let (channel, file) = Channel::create().context("cannot create the shared memory")?;
         channel.append(&Record::Flags(flags), [].into_iter()).context("the flags are too long")?;
-        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
-        let shared =
-            Shared { channel, _file: file, finishing: false.into(), calling_time: false.into() };
+        let path: PathBuf = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
+        let shared = Shared { channel, file, finishing: false.into(), calling_time: false.into() };
         let shared = &*Box::leak(Box::new(shared));
 
         let (mut detail, clock) = (outputs.detail, clock::Clock::start());
@@ -106,13 +109,23 @@ impl Collector {
         let builder = thread::Builder::new().name("rtsan-collect".into()).stack_size(STACK_BYTES);
         signals::block_all();
         let thread = builder.spawn(work).context("cannot start a thread")?;
+        let handover = Handover::start(
+            &Address { path: path.clone(), library: library.into() },
+            shared.file.as_fd(),
+        );
         let command = command.iter().map(|word| word.to_string_lossy().into()).collect();
-        Ok(Self { subject, shared, path, thread, command, options, outputs })
+        Ok(Self { subject, shared, path, handover, thread, command, options, outputs })
     }
 
     /// The value of `RTSAN_CHANNEL`.
     pub fn channel_path(&self) -> &Path {
         &self.path
+    }
+
+    /// Adds a sentence to what the summary says was not checked. Returns whether there was room.
+    pub fn note_unchecked(&self, text: &str) -> bool {
+        let notice = Notice { topic: Topic::Unchecked, pid: std::process::id(), text };
+        self.shared.channel.append(&Record::Notice(notice), [].into_iter()).is_ok()
     }
 
     pub fn is_quiet(&self) -> bool {
@@ -147,6 +160,7 @@ impl Collector {
                 let failures = ["a bug in rtsan-run lost this run's findings".into()].into();
                 Collected { run: Run { failures, ..Run::default() }, ..Collected::default() }
             });
+        drop(self.handover);
         let (command, allow_empty) = (self.command, self.outputs.allow_empty);
         run.launches.push(Launch { command, duration_ms, ending, allow_empty, violation_status });
         complete(&mut run, &sightings, &self.options);

@@ -14,7 +14,7 @@ use rtsan_core::record::{FileStamp, Process};
 use rtsan_core::suppressions::Suppressions;
 
 use crate::own_options::own_options;
-use crate::run::{RuleUse, command_line};
+use crate::run::{RuleUse, Threads, command_line};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -129,18 +129,23 @@ impl Processes {
     }
 
     /// A sentence for each function pattern or thread name that is not among those `matched`.
-    pub fn unmatched(&self, matched: &IndexSet<String>) -> IndexSet<String> {
+    pub fn unmatched(&self, matched: &IndexSet<String>, threads: &Threads) -> IndexSet<String> {
         let mut sentences = IndexSet::new();
         for options in self.all().chain([&self.own]).map(|settings| &settings.options) {
             let is_unmatched = |name: &&String| !matched.contains(*name);
-            sentences.extend(options.realtime.iter().filter(is_unmatched).map(|pattern| {
-                format!(
-                    "--realtime {pattern} matched no function in the program or its libraries: \
-                     it may be misspelt, inlined or stripped"
-                )
-            }));
+            for (flag, patterns) in
+                [("realtime", &options.realtime), ("blocking", &options.blocking)]
+            {
+                sentences.extend(patterns.iter().filter(is_unmatched).map(|pattern| {
+                    format!(
+                        "--{flag} {pattern} matched no function in the program or its libraries: \
+                         it may be misspelt, inlined or stripped"
+                    )
+                }));
+            }
             sentences.extend(options.realtime_thread.iter().filter(is_unmatched).map(|name| {
-                format!("--realtime-thread {name} matched no thread: none took that name")
+                let seen = threads.candidates().map(|it| format!(". {it}")).unwrap_or_default();
+                format!("--realtime-thread {name} matched no thread: none took that name{seen}")
             }));
         }
         sentences

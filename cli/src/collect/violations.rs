@@ -234,21 +234,14 @@ impl Violations {
         console: &mut Console,
     ) {
         let asking = processes.all().filter(|process| process.options.print_stats_on_exit);
-        let mut totals: IndexMap<_, _> = asking.map(|it| (it.pid, (&it.options, [0; 3]))).collect();
-        for entry in self.reported.iter().filter(|entry| entry.count > 0 && !entry.allowed) {
-            if let Some((_, [all, unique, _])) = totals.get_mut(&entry.pid) {
-                add(all, entry.count);
-                add(unique, 1);
-            }
-        }
-        for entry in &self.suppressed {
-            if let Some((_, [.., suppressed])) = totals.get_mut(&entry.pid) {
-                add(suppressed, counters.read(&entry.counters[Violation::COUNT], 0));
-            }
-        }
-        for (pid, (options, [all, unique, suppressed])) in totals {
+        for (pid, options) in IndexMap::<_, _>::from_iter(asking.map(|it| (it.pid, &it.options))) {
+            let reported = self.reported.iter().filter(|it| it.pid == pid && !it.allowed);
+            let reported = reported.map(|it| (Verdict::Reported, it.count));
+            let suppressed = self.suppressed.iter().filter(|it| it.pid == pid);
+            let suppressed = suppressed
+                .map(|it| (Verdict::Suppressed, counters.read(&it.counters[Violation::COUNT], 0)));
             let log = Log::new(options.log_path.as_deref(), pid);
-            console.print(log, statistics(options, all, unique, suppressed));
+            console.print(log, statistics(options, reported.chain(suppressed)));
         }
     }
 

@@ -15,8 +15,6 @@ use std::process::Command;
 use std::{env, fmt, io};
 
 use anyhow::{Context, Result, bail};
-use rtsan_core::channel::Channel;
-use rtsan_core::record::{Notice, Record, Topic};
 use rtsan_core::{executable, options, status};
 use rustix::process::Pid;
 
@@ -52,6 +50,7 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     let started = Collector::start(
         &arguments.flags.0,
         &command,
+        preloader.library(),
         Subject::Program,
         arguments.output,
         supervisor::halt,
@@ -71,7 +70,7 @@ pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     let (ending, survivors) = Supervisor::new(program, family, sentry)
         .supervise(arguments.duration, || collector.call_time());
     if !survivors.is_empty() {
-        note_survivors(&survivors, collector.channel_path());
+        note_survivors(&survivors, &collector);
     }
     Ok(end_as(ending, || collector.finish(ending)))
 }
@@ -121,7 +120,7 @@ fn may_use_streams(command_words: usize) -> bool {
 }
 
 /// Tells the summary that it does not cover the whole of these processes' lives.
-fn note_survivors(survivors: &[ProcessStatus], channel: &Path) {
+fn note_survivors(survivors: &[ProcessStatus], collector: &Collector) {
     let named = survivors.iter().take(MOST_SURVIVORS_NAMED);
     let mut names = Vec::from_iter(named.map(|it| format!("{} (pid {})", it.name, it.pid)));
     if survivors.len() > names.len() {
@@ -132,9 +131,7 @@ fn note_survivors(survivors: &[ProcessStatus], channel: &Path) {
          result; --duration waits for them.",
         names.join(", ")
     );
-    let notice = Notice { topic: Topic::Unchecked, pid: std::process::id(), text: &text };
-    let append = |channel: Channel| channel.append(&Record::Notice(notice), [].into_iter()).is_ok();
-    if !Channel::open(channel).is_ok_and(append) {
+    if !collector.note_unchecked(&text) {
         crate::say(text);
     }
 }

@@ -24,6 +24,10 @@ impl Preloader {
         Ok(Self { library: store(&SHARED_LIBRARY)?, signals: inherited.signals })
     }
 
+    pub fn library(&self) -> &Path {
+        &self.library.path
+    }
+
     /// Gives `command` the runtime, the channel, `more` variables, and the signal state that we
     /// inherited.
     pub fn prepare(

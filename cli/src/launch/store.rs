@@ -1,10 +1,10 @@
 //! Gives an embedded file a path that the loader can use, and that no other user can tamper with.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -63,7 +63,9 @@ fn keeps_our_entries(folder: &Path) -> bool {
 
 fn own_folder(path: PathBuf) -> Option<PathBuf> {
     // Readable by all, for a child that drops its privileges. Whoever made it, it is then checked.
-    let _ = DirBuilder::new().mode(0o755).create(&path);
+    if DirBuilder::new().mode(0o755).create(&path).is_ok() {
+        fs::set_permissions(&path, Permissions::from_mode(0o755)).ok()?;
+    }
     path.symlink_metadata().is_ok_and(|it| it.is_dir() && only_ours(&it)).then_some(path)
 }
 

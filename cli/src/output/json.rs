@@ -19,8 +19,8 @@ use rtsan_core::text;
 use serde::{Deserialize, Serialize};
 
 use crate::run::{
-    Activity, Case, Launch, Plugin, RuleUse, Run, SourceFile, Stack, Tally, Timeline, Trigger,
-    Verdict,
+    Activity, Case, Launch, Plugin, RuleUse, Run, SourceFile, Stack, Tally, Threads, Timeline,
+    Trigger, Verdict,
 };
 
 const FORMAT: &str = "rtsan";
@@ -53,6 +53,8 @@ struct Document<'a> {
     #[serde(default)]
     debug_packages: Cow<'a, BTreeMap<String, String>>,
     timeline: Cow<'a, Timeline>,
+    #[serde(default, skip_serializing_if = "Threads::is_empty")]
+    threads: Threads,
     unchecked: Vec<Cow<'a, str>>,
     failures: Vec<Cow<'a, str>>,
 }
@@ -182,6 +184,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         plugins: plugins.collect(),
         debug_packages: Cow::Borrowed(&run.debug_packages),
         timeline: Cow::Borrowed(&run.timeline),
+        threads: run.threads.clone(),
         unchecked: run.unchecked.iter().map(Cow::from).collect(),
         failures: run.failures.iter().map(Cow::from).collect(),
     };
@@ -272,6 +275,7 @@ impl Document<'_> {
             suppressed: self.suppressed,
             files: self.files.into_owned(),
             timeline: self.timeline.into_owned().bounded(),
+            threads: self.threads,
             unchecked: self.unchecked.into_iter().map(Cow::into_owned).collect(),
             failures: self.failures.into_iter().map(Cow::into_owned).collect(),
             ..Run::default()

@@ -199,6 +199,7 @@ pub fn verdict(run: &Run, sites: &[Site<'_>]) -> String {
         found += &format!(" ({} allowed)", counted(allowed, "call site"));
     }
     found.extend(super::plugins::totals(run).map(|totals| format!("; {totals}")));
+    found.extend(run.threads.gaps_in_short().map(|gaps| format!("; {gaps}")));
     match run.outcome() {
         Outcome::ProgramFailed(Ending::Exited(status)) => {
             format!("{found}; the program exited with status {status}")
@@ -215,7 +216,10 @@ pub fn verdict(run: &Run, sites: &[Site<'_>]) -> String {
 /// What to try, given the verdict.
 pub fn hint(run: &Run, sites: &[Site<'_>]) -> Option<String> {
     match sites.iter().filter(|site| !site.allowed && site.third_party.is_some()).count() {
-        0 => hint_if_nothing_was_checked(run).map(String::from),
+        0 => hint_if_nothing_was_checked(run).map(|hint| match run.threads.candidates() {
+            Some(candidates) => format!("{hint} {candidates}"),
+            None => hint.into(),
+        }),
         foreign => Some(format!(
             "--allow-third-party accepts the {} in other people's code.",
             counted(foreign, "call site")

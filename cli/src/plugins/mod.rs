@@ -37,7 +37,14 @@ pub fn check(
     let preloader = Preloader::new(inherited)?;
     let words = ["rtsan-run".into()].into_iter().chain(std::env::args_os().skip(1));
     let command = Vec::<OsString>::from_iter(words);
-    let collector = Collector::start(flags, &command, Subject::Plugins, output, pool::halt)?;
+    let collector = Collector::start(
+        flags,
+        &command,
+        preloader.library(),
+        Subject::Plugins,
+        output,
+        pool::halt,
+    )?;
 
     let pool = Pool::new(&arguments, &preloader, &collector, sources);
     let (ending, plays) = pool.run(duration);

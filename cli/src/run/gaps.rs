@@ -21,7 +21,13 @@ impl Run {
         });
         let cold = self.names(|_, it| it.calls > 0 && it.checked_calls() == 0);
         let cold = cold.map(|names| format!("{names}: every call fell within --warmup"));
-        self.unchecked.iter().cloned().chain(uncalled).chain(cold).collect()
+        self.unchecked
+            .iter()
+            .cloned()
+            .chain(self.threads.gaps())
+            .chain(uncalled)
+            .chain(cold)
+            .collect()
     }
 
     fn names(&self, is_wanted: impl Fn(&Context, &Activity) -> bool) -> Option<String> {

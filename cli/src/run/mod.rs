@@ -8,6 +8,7 @@ mod plugins;
 mod revise;
 mod sites;
 mod stack;
+mod threads;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ pub use self::files::{SourceFile, without_dots};
 pub use self::plugins::{Fate, Judged, Plugin, Trigger, Verdict};
 pub use self::sites::{Call, Frequency, Site, call_identity};
 pub use self::stack::{Stack, Tally};
+pub use self::threads::Threads;
 pub use self::timeline::Timeline;
 
 #[derive(Debug, Default, PartialEq)]
@@ -43,6 +45,7 @@ pub struct Run {
     /// The package that has a module's debug symbols, by the module's path.
     pub debug_packages: BTreeMap<String, String>,
     pub timeline: Timeline,
+    pub threads: Threads,
     /// Sentences about what was not checked.
     pub unchecked: IndexSet<String>,
     /// Sentences about what went wrong on our side.
@@ -220,6 +223,7 @@ impl Run {
         self.plugins.extend(other.plugins);
         self.debug_packages.extend(other.debug_packages);
         self.timeline.merge(&other.timeline);
+        self.threads.merge(other.threads);
         self.unchecked.extend(other.unchecked);
         self.failures.extend(other.failures);
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use rtsan_core::hash::mix;
 
 use super::rule::Rule;
-use crate::modules;
+use crate::loader;
 
 const ENTRIES: usize = 1 << 13;
 const PROBES: usize = 8;
@@ -58,7 +58,7 @@ fn position(address: usize, key: usize) -> Option<usize> {
 }
 
 pub fn get(address: usize) -> Option<Rule> {
-    let key = modules::address_key(address);
+    let key = loader::address_key(address);
     CACHE[position(address, key)?].rule(key)
 }
 
@@ -74,7 +74,7 @@ impl Hints {
     pub fn get(&self, innermost: usize, depth: usize, address: usize) -> Option<Rule> {
         let hint = &self.0[(mix(0, innermost as u64) as usize).wrapping_add(depth) % self.0.len()];
         let (key, mut entry) =
-            (modules::address_key(address), &CACHE[usize::from(hint.get()) % ENTRIES]);
+            (loader::address_key(address), &CACHE[usize::from(hint.get()) % ENTRIES]);
         if entry.key.load(Relaxed) != key {
             let found = position(address, key)?;
             hint.set(found as u16);
@@ -86,10 +86,10 @@ impl Hints {
 
 pub fn insert(address: usize, rule: Rule) {
     static VICTIM: AtomicUsize = AtomicUsize::new(0);
-    let key = modules::address_key(address);
+    let key = loader::address_key(address);
     let is_free = |entry: &&Entry| {
         let old = entry.key.load(Relaxed);
-        old == 0 || old == key || modules::current_address(old).is_none()
+        old == 0 || old == key || loader::current_address(old).is_none()
     };
     let entry = (0..PROBES).map(|attempt| &CACHE[probe(address, attempt)]).find(is_free);
     let entry =

@@ -7,8 +7,8 @@ use gimli::{
 };
 use rtsan_core::hash::mix;
 
-use crate::modules::Image;
-use crate::{arch, modules};
+use crate::loader::{self, Image};
+use crate::sys::{Private, arch, probe};
 
 /// What the caller's stack pointer is computed from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,23 +62,26 @@ impl UnwindContextStorage<usize> for Storage {
 }
 
 impl Rule {
-    /// The rule for the instruction that holds `address`. Must run privately.
-    pub fn at(address: usize) -> Self {
-        if address.wrapping_add(1) == (&raw const arch::__rtsan_returned).addr() {
+    /// The rule for the instruction that holds `address`.
+    pub fn at(private: &Private, address: usize) -> Self {
+        let next = address.wrapping_add(1);
+        if next == (&raw const arch::__rtsan_returned).addr() {
             return Self::only(Base::OurCall);
         }
-        let Some(module) = modules::find_or_discover(address) else {
+        let in_module = loader::read(private, address, |loaded| {
+            let is_signal_return =
+                |at| loaded.image.bytes_from(at).starts_with(arch::SIGNAL_RETURN);
+            if is_signal_return(next) || is_signal_return(address) {
+                return Self::only(Base::Signal);
+            }
+            Self::from_eh_frame(loaded.image, address as u64).unwrap_or(Self::only(Base::Unknown))
+        });
+        in_module.unwrap_or_else(|| {
             // An emulator may keep its signal return in a page that is no module's.
-            let is_signal = [address, address + 1].into_iter().any(is_loose_signal_return);
-            return Self::only(if is_signal { Base::Signal } else { Base::Unknown });
-        };
-        let returns_from_signal =
-            module.image.bytes_from(address + 1).starts_with(arch::SIGNAL_RETURN)
-                || module.image.bytes_from(address).starts_with(arch::SIGNAL_RETURN);
-        if returns_from_signal {
-            return Self::only(Base::Signal);
-        }
-        Self::from_eh_frame(&module.image, address as u64).unwrap_or(Self::only(Base::Unknown))
+            let is_signal =
+                [address, next].into_iter().any(|at| is_loose_signal_return(private, at));
+            Self::only(if is_signal { Base::Signal } else { Base::Unknown })
+        })
     }
 
     /// The stack pointer of a frame that has a frame record at `fp`, if this rule needs it.
@@ -93,7 +96,7 @@ impl Rule {
         Self { base, function: Function::UNKNOWN, offset: 0, return_address: 0, frame_pointer: 0 }
     }
 
-    fn from_eh_frame(image: &Image, address: u64) -> Option<Self> {
+    fn from_eh_frame(image: Image<'_>, address: u64) -> Option<Self> {
         let (section, bases, entry) = description(image, address)?;
         let mut context = UnwindContext::<usize, Storage>::new_in();
         let mut rows = entry.rows(&section, &bases, &mut context).ok()?;
@@ -107,8 +110,8 @@ impl Rule {
                 offset: arch::ENTRY_FRAME_BYTES.into(),
             };
             let function = *function.get_or_insert_with(|| {
-                let whole = Function((mix(0, entry.initial_address()) as u16).max(2));
-                if *row.cfa() == at_entry { whole } else { Function::FRAGMENT }
+                let own = Function((mix(0, entry.initial_address()) as u16).max(2));
+                if *row.cfa() == at_entry { own } else { Function::FRAGMENT }
             });
             if row.contains(address) {
                 return Self::from_row(row, address, function, &section, entry.cie().encoding());
@@ -121,7 +124,7 @@ impl Rule {
         row: &UnwindTableRow<usize, Storage>,
         address: u64,
         function: Function,
-        section: &EhFrame<Section>,
+        section: &EhFrame<Section<'_>>,
         encoding: gimli::Encoding,
     ) -> Option<Self> {
         let (base, offset) = match *row.cfa() {
@@ -167,7 +170,7 @@ impl Rule {
 }
 
 /// Works out a base that depends only on the stack pointer and the address, as in a linkage table.
-fn above_stack_pointer(mut evaluation: Evaluation<Section>, address: u64) -> Option<i64> {
+fn above_stack_pointer(mut evaluation: Evaluation<Section<'_>>, address: u64) -> Option<i64> {
     let mut state = evaluation.evaluate().ok()?;
     while let EvaluationResult::RequiresRegister { register, .. } = state {
         let value = match register {
@@ -181,13 +184,13 @@ fn above_stack_pointer(mut evaluation: Evaluation<Section>, address: u64) -> Opt
     result.to_u64(u64::MAX).ok()?.try_into().ok()
 }
 
-type Section = EndianSlice<'static, NativeEndian>;
+type Section<'a> = EndianSlice<'a, NativeEndian>;
 
 /// The entry that covers `address`, and what it takes to read that.
 fn description(
-    image: &Image,
+    image: Image<'_>,
     address: u64,
-) -> Option<(EhFrame<Section>, BaseAddresses, FrameDescriptionEntry<Section>)> {
+) -> Option<(EhFrame<Section<'_>>, BaseAddresses, FrameDescriptionEntry<Section<'_>>)> {
     let header = image.segment(libc::PT_GNU_EH_FRAME)?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ptr() as u64);
     let header =
@@ -203,16 +206,13 @@ fn description(
     Some((section, bases, entry))
 }
 
-/// The code of the function, or of the fragment of one, that holds `address`. Must run privately.
-pub fn code_around(address: usize) -> Option<&'static [u8]> {
-    let image = &modules::find(address)?.image;
+/// The code of the function, or of the fragment of one, that holds `address`.
+pub fn code_around(image: Image<'_>, address: usize) -> Option<&[u8]> {
     let (.., entry) = description(image, address as u64)?;
     image.bytes_from(entry.initial_address() as usize).get(..entry.len() as usize)
 }
 
-fn is_loose_signal_return(address: usize) -> bool {
-    (address..).zip(arch::SIGNAL_RETURN).all(|(at, &byte)| {
-        // SAFETY: the kernel could read the word that holds the byte.
-        super::is_readable(at & !3) && unsafe { (at as *const u8).read_volatile() } == byte
-    })
+fn is_loose_signal_return(private: &Private, address: usize) -> bool {
+    let bytes = probe::read::<2>(private, address).map(|words| words.map(usize::to_ne_bytes));
+    bytes.is_some_and(|bytes| bytes.as_flattened().starts_with(arch::SIGNAL_RETURN))
 }

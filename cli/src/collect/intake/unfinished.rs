@@ -1,39 +1,33 @@
 //! Violations in calls that never ended, which only the end of the run can tell.
 
-use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
 
 use rtsan_core::kind::Kind;
-use rtsan_core::record::{Event, Record, Violation};
+use rtsan_core::record::{EntryId, Event, Record, Verdict, Violation};
 
 use super::Intake;
 use crate::output::words;
 
 impl Intake {
-    /// Judges what threads did in a cycle of their warm-up that never reached a periodic wait.
+    /// Judges what threads did that no later wait confirmed, and that stands all the same.
     pub(super) fn judge_held(&mut self) {
-        let mut judged = HashSet::new();
         for id in std::mem::take(&mut self.held) {
-            let Ok((entry, body)) = self.channel.get(id) else { continue };
-            let (Ok(Record::Violation(violation)), Some(counters)) =
-                (body.record(), entry.counters.first_chunk())
-            else {
-                continue;
-            };
-            let count = self.counters.read(&counters[Violation::COUNT], 0);
-            if count > 0 {
-                self.run.unchecked.insert(violation.unfinished_warm_up());
-            }
-            if Violation::stands(count, self.processes.get(violation.process).options.warmup) {
-                self.judge(&violation, counters);
-                // That cycle was checked after all.
-                let live = violation.context.and_then(|id| self.contexts.get_mut(&id));
-                if let Some(activity) = live.and_then(|live| live.activity.as_mut())
-                    && judged.insert((violation.context, violation.thread_id))
-                {
-                    activity.warmup_calls = activity.warmup_calls.saturating_sub(1);
-                }
-            }
+            self.judge_entry(id, |counters| {
+                Verdict::stands(counters) || Verdict::of(counters) == Verdict::Pending
+            });
+        }
+    }
+
+    pub(super) fn judge_entry(
+        &mut self,
+        id: EntryId,
+        is_due: impl Fn(&[AtomicU64; Violation::COUNTERS]) -> bool,
+    ) {
+        if let Ok((entry, body)) = self.channel.get(id)
+            && let Ok(Record::Violation(violation)) = body.record()
+            && let Some(counters) = entry.counters.first_chunk().filter(|it| is_due(it))
+        {
+            self.judge(&violation, counters);
         }
     }
 

@@ -1,0 +1,269 @@
+//! Finds where page faults happen. The kernel's software events raise `SIGTRAP` after each one.
+//!
+//! They are enabled, and the signal is unblocked, only while a context runs. Wherever that could
+//! disturb the program we stop, and a fault is then known from the meter's count alone.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use libc::SIGTRAP;
+use rtsan_core::kind::Kind;
+use rtsan_core::record::Event;
+use rustix::mm::{MapFlags, ProtFlags};
+use syscalls::{Sysno, syscall};
+
+use super::meter::Usage;
+use super::{State, own, running};
+use crate::checks::paused;
+use crate::checks::trap::{self, actions, signal_stack};
+use crate::loader::{self, Module};
+use crate::report::{Cause, policy};
+use crate::state::{notice, thread};
+use crate::sys::sync::Once;
+use crate::sys::{Private, Start, Untrapped, arch, mask, sandbox};
+use crate::unwind;
+
+/// Faults that were served, from memory and from storage. The event for all faults also counts
+/// the accesses that end in `SIGSEGV`.
+const EVENTS: [u64; 2] = [5, 6];
+const TRAP_PERF: c_int = 6;
+const TRAP_PERF_FLAG_ASYNC: u32 = 1;
+/// Tells our events' signals from those of the program's.
+const MARK: u64 = u64::from_le_bytes(*b"rtsan-pf");
+
+static WANTED: AtomicBool = AtomicBool::new(false);
+/// Why no thread samples from now on.
+static OBSTACLE: Once<&str> = Once::new();
+
+/// `perf_event_attr`, as of Linux 5.13.
+#[derive(Default)]
+#[repr(C)]
+struct Attributes {
+    kind: u32,
+    size: u32,
+    event: u64,
+    period: u64,
+    formats: [u64; 2],
+    flags: u64,
+    unused: [u64; 9],
+    signal_data: u64,
+}
+
+/// `siginfo_t` as the kernel fills it for an event.
+#[repr(C)]
+struct Details {
+    signal_and_errno: [c_int; 2],
+    code: c_int,
+    address: usize,
+    data: u64,
+    kind: u32,
+    flags: u32,
+}
+
+#[derive(Default)]
+pub struct Sampler {
+    tried: Cell<bool>,
+    on: Cell<bool>,
+    /// The program believes that `SIGTRAP` is blocked.
+    hides_block: Cell<bool>,
+    /// The program is about to make a system call, in which a fault would raise no signal.
+    enters_kernel: Cell<bool>,
+    /// What `enters_kernel` was when the program last got the thread.
+    entered_kernel: Cell<bool>,
+    /// A mapped page keeps each event alive, so the program meets no descriptor of ours.
+    pages: Cell<Option<[usize; 2]>>,
+}
+
+impl Sampler {
+    pub fn is_on(&self) -> bool {
+        self.on.get()
+    }
+
+    /// Called at each pause: whether the faults since the last may have raised no signal.
+    pub fn may_have_missed(&self) -> bool {
+        self.entered_kernel.set(self.enters_kernel.take());
+        self.entered_kernel.get() || !self.is_on()
+    }
+
+    /// A forked child has neither the events nor their pages.
+    pub fn forget(&self) {
+        self.tried.set(false);
+        self.pages.set(None);
+    }
+
+    pub fn close(&self, private: &Private) {
+        self.pages.take().into_iter().flatten().for_each(|page| close_event(private, page));
+    }
+}
+
+pub fn configure(wanted: bool) {
+    WANTED.store(wanted, Relaxed);
+}
+
+pub fn are_denied() -> bool {
+    WANTED.load(Relaxed)
+}
+
+pub(super) fn start_sampling(untrapped: &Untrapped, State { sampler, .. }: &State) {
+    if !are_denied() || OBSTACLE.get().is_some() {
+        return;
+    }
+    if sandbox::is_on() {
+        return give_up(untrapped, "the program's seccomp filter may forbid perf events");
+    }
+    if !sampler.tried.replace(true) {
+        sampler
+            .pages
+            .set(untrapped.privately(open_events).map_err(|why| give_up(untrapped, why)).ok());
+    }
+    if sampler.pages.get().is_some() {
+        sampler.hides_block.set(mask::unblock(untrapped, SIGTRAP));
+        sampler.on.set(true);
+        switch_events(untrapped, libc::PR_TASK_PERF_EVENTS_ENABLE);
+    }
+}
+
+/// Stops until the thread's next outermost context, and gives it the signal mask that the program
+/// believes it has.
+pub fn stop_sampling(untrapped: &Untrapped) {
+    let Some(state) = running().filter(|state| state.sampler.on.take()) else { return };
+    switch_events(untrapped, libc::PR_TASK_PERF_EVENTS_DISABLE);
+    let blocks = if state.sampler.hides_block.get() { mask::bit(SIGTRAP) } else { 0 };
+    // It was blocked behind our back, so the signals have not come.
+    if mask::block(untrapped, blocks) & mask::bit(SIGTRAP) != 0 {
+        mask::discard_pending(untrapped, SIGTRAP);
+        state.unlocated_faults.update(|faults| faults + state.meter.latest().faults);
+    }
+}
+
+/// Called before a call that may have the kernel touch the program's memory.
+#[inline]
+pub fn enters_kernel(_: &Untrapped) {
+    if let Some(State { sampler, .. }) = are_denied().then(running).flatten() {
+        sampler.enters_kernel.set(sampler.is_on());
+    }
+}
+
+/// Called before the program opens an event of its own, which we would switch along with ours.
+pub fn yield_to_program(untrapped: &Untrapped) {
+    if are_denied() {
+        give_up(untrapped, "the program uses perf events itself");
+        stop_sampling(untrapped);
+    }
+}
+
+fn give_up(untrapped: &Untrapped, reason: &'static str) {
+    untrapped.privately(|_| OBSTACLE.get_or_init(|| reason));
+}
+
+/// Says why a report has no faulting stack.
+pub fn tell_why_unlocated(untrapped: &Untrapped) {
+    let reason = OBSTACLE
+        .get()
+        .unwrap_or(&"they were in a system call, or the context used its signal mask");
+    let sentence = format_args!(
+        "page faults were counted, so their reports show the context but not the faulting stack: {reason}"
+    );
+    notice::unchecked(untrapped, sentence);
+}
+
+/// Switches all the events that this thread has opened.
+fn switch_events(_: &Untrapped, option: c_int) {
+    // SAFETY: the call takes no pointer.
+    let _ = unsafe { syscall!(Sysno::prctl, option, 0, 0, 0, 0) };
+}
+
+fn open_events(private: &Private) -> Result<[usize; 2], &'static str> {
+    if trap::rivals::obstacle(private).is_some() {
+        return Err("a debugger or another checker would see our signals");
+    }
+    if kills_when_blocked() {
+        return Err("that needs Linux 5.18");
+    }
+    match EVENTS.map(|event| open_event(private, event)) {
+        [Some(minor), Some(major)] => {
+            actions::claim_breakpoints(private, on_signal);
+            Ok([minor, major])
+        }
+        opened => {
+            opened.into_iter().flatten().for_each(|page| close_event(private, page));
+            Err("the kernel refused perf events (see kernel.perf_event_paranoid)")
+        }
+    }
+}
+
+/// Older kernels force the signal on a thread that blocks it, as a signal handler may.
+fn kills_when_blocked() -> bool {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).lt([5, 18])
+}
+
+fn open_event(_: &Private, event: u64) -> Option<usize> {
+    const SOFTWARE: u32 = 1;
+    const CLOSE_ON_EXEC: usize = 8;
+    // disabled, exclude_kernel, exclude_hv, remove_on_exec and sigtrap.
+    const FLAGS: u64 = 1 | 1 << 5 | 1 << 6 | 1 << 36 | 1 << 37;
+    let attributes = Attributes {
+        kind: SOFTWARE,
+        size: size_of::<Attributes>() as u32,
+        event,
+        period: 1,
+        flags: FLAGS,
+        signal_data: MARK,
+        ..Attributes::default()
+    };
+    let (this_thread, any) = (0, -1_isize);
+    // SAFETY: the attributes have the size that they state, the descriptor is new, and a mapping
+    // at an address of the kernel's choice disturbs nothing.
+    unsafe {
+        let attributes = &raw const attributes;
+        let file =
+            syscall!(Sysno::perf_event_open, attributes, this_thread, any, any, CLOSE_ON_EXEC);
+        let file = OwnedFd::from_raw_fd(file.ok()? as c_int);
+        let bytes = rustix::param::page_size();
+        rustix::mm::mmap(std::ptr::null_mut(), bytes, ProtFlags::READ, MapFlags::SHARED, file, 0)
+            .ok()
+            .map(<*mut _>::expose_provenance)
+    }
+}
+
+fn close_event(_: &Private, page: usize) {
+    // SAFETY: the page is the one that `open_event` mapped, and nothing reads it.
+    let _ = unsafe { rustix::mm::munmap(page as *mut _, rustix::param::page_size()) };
+}
+
+extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes this signal's details.
+    let Details { code, data, flags, .. } = unsafe { info.cast::<Details>().read() };
+    if (code, data) != (TRAP_PERF, MARK) {
+        // SAFETY: both are the kernel's. Its own signals, as for a breakpoint, cannot be ignored.
+        return unsafe { actions::deliver(SIGTRAP, info, context, code > 0) };
+    }
+    // The fault was in our own code, or in a signal handler that has returned.
+    if own().is_paused.get() || flags & TRAP_PERF_FLAG_ASYNC != 0 {
+        return;
+    }
+    // SAFETY: the kernel passes the interrupted registers, which are all that is read.
+    let read = |address| Some(unsafe { (address as *const usize).read() });
+    // The kernel's frame starts with one of the two, depending on the processor.
+    if let Some(start) = arch::interrupted(context.addr().min(info.addr()), read) {
+        signal_stack::run(|| paused(|untrapped| judge(untrapped, unwind::unmoved(start))));
+    }
+}
+
+fn judge(untrapped: &Untrapped, start: Start) {
+    let (Some(thread), Some(state)) = (thread::get(), running()) else { return };
+    super::arrived(untrapped, start.frame.sp, true);
+    // The system call may be yet to come.
+    state.sampler.enters_kernel.set(state.sampler.entered_kernel.get());
+    if loader::find(start.frame.pc).is_some_and(Module::is_runtime_library) {
+        return state.refund(Usage { faults: 1, ..Usage::default() });
+    }
+    if state.sampler.entered_kernel.get() {
+        state.unlocated_faults.update(|faults| faults.saturating_sub(1));
+    }
+    policy::check(untrapped, thread, &Cause::of_kind(Event::PageFault, Kind::PageFault, start));
+}

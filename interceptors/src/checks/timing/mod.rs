@@ -1,0 +1,295 @@
+//! Measures the calls of contexts, for `--timing`, `--deadline` and `--deny page-fault`.
+//!
+//! With one of those, each context opens the slow way, and its scope holds a stopwatch, so it ends
+//! the slow way. All our slow ways [`pause`] the thread's [`Meter`], which is why our work is not
+//! charged to the program. Calls that ended meanwhile are judged when they [`resume`] it.
+
+mod faults;
+mod meter;
+mod overhead;
+mod progress;
+mod verdict;
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rtsan_core::kind::Kind;
+use rtsan_core::options::Options;
+
+pub use self::faults::{enters_kernel, stop_sampling, yield_to_program};
+use self::meter::{Meter, Usage};
+use self::progress::Shown;
+use crate::state::scope::{End, Role, Scope};
+use crate::state::thread::{self, Thread};
+use crate::sys::local::{Owned, Zeroed, per_thread};
+use crate::sys::{Private, Start, Untrapped, arch, local, process};
+
+static ON: AtomicBool = AtomicBool::new(false);
+
+per_thread!(fn own() -> PerThread = "__rtsan_timing");
+
+struct PerThread {
+    /// Our own code runs.
+    is_paused: Cell<bool>,
+    state: Owned<State>,
+}
+
+// SAFETY: so are both its fields.
+unsafe impl Zeroed for PerThread {}
+
+/// `own_memory` is what our code may touch before it pauses the meter.
+pub fn configure(
+    private: &Private,
+    options: &Options,
+    own_memory: impl FnOnce() -> Vec<Range<usize>>,
+) {
+    let denies_faults = options.policy.fails(Kind::PageFault, true);
+    if options.keeps_figures() || denies_faults {
+        ON.store(true, Relaxed);
+        faults::configure(denies_faults);
+        overhead::configure(private, own_memory());
+    }
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    ON.load(Relaxed)
+}
+
+/// How much audio one call of a callback makes, which is how long it may take.
+#[derive(Clone, Copy)]
+pub struct AudioBlock {
+    frames: u32,
+    sample_rate: f64,
+}
+
+impl AudioBlock {
+    pub const UNKNOWN: Self = Self::new(0, 0.0);
+
+    pub const fn new(frames: u32, sample_rate: f64) -> Self {
+        Self { frames, sample_rate }
+    }
+
+    fn budget_ns(self) -> Option<u64> {
+        (self.frames > 0 && self.sample_rate > 0.0)
+            .then(|| (f64::from(self.frames) * 1e9 / self.sample_rate) as u64)
+    }
+}
+
+/// One call of a context, while it lasts.
+#[derive(Clone, Copy)]
+struct Stopwatch {
+    scope: Scope,
+    start: Usage,
+    budget_ns: Option<u64>,
+    /// What [`State::unlocated_faults`] was for the context round this one.
+    outer_faults: u64,
+    shown: Shown,
+}
+
+#[derive(Default)]
+struct State {
+    /// A bit for each stopwatch that a scope holds.
+    running: Cell<u32>,
+    /// The process generation in which the thread was made ready.
+    generation: Cell<u32>,
+    meter: Meter,
+    /// What the meter reads now will be refunded.
+    is_unmeasured: Cell<bool>,
+    /// The innermost context's page faults that no signal told us of.
+    unlocated_faults: Cell<u64>,
+    sampler: faults::Sampler,
+    stopwatches: [Cell<Option<Stopwatch>>; u32::BITS as usize],
+}
+
+/// This thread's state, while it measures a call.
+#[inline]
+fn running() -> Option<&'static State> {
+    own().state.get().filter(|state| state.running.get() != 0)
+}
+
+impl State {
+    /// The one that a scope names by this number, from 1.
+    fn stopwatch(&self, number: u8) -> Option<&Cell<Option<Stopwatch>>> {
+        self.stopwatches.get(usize::from(number).checked_sub(1)?)
+    }
+
+    fn refund(&self, ours: Usage) {
+        let charged = self.meter.latest().faults;
+        self.meter.refund(ours);
+        let refunded = charged - self.meter.latest().faults;
+        self.unlocated_faults.update(|faults| faults.saturating_sub(refunded));
+    }
+}
+
+/// Returns false if the meter was paused already.
+#[cold]
+pub(super) fn pause(untrapped: &Untrapped) -> bool {
+    let was_paused = own().is_paused.replace(true);
+    if let Some(state) = running().filter(|_| !was_paused) {
+        state.meter.pause(untrapped);
+        progress::update(state, false);
+        if state.sampler.may_have_missed() {
+            state.unlocated_faults.update(|faults| faults + state.meter.latest().faults);
+        }
+    }
+    !was_paused
+}
+
+#[cold]
+pub(super) fn resume(untrapped: &Untrapped) {
+    if let Some(thread) = thread::get() {
+        stop_ended(untrapped, thread);
+    }
+    if let Some(state) = running() {
+        state.meter.resume(untrapped);
+        progress::update(state, true);
+    }
+    forget_pause();
+}
+
+pub(super) fn forget_pause() {
+    own().is_paused.set(false);
+}
+
+/// Refunds what it took to get from the program's code at `sp` to the pause that this must follow.
+/// The way was `by_signal`, or a call.
+#[inline]
+pub fn arrived(_: &Untrapped, sp: usize, by_signal: bool) {
+    if let Some(state) = is_on().then(running).flatten() {
+        overhead::refund_arrival(state, sp, by_signal);
+    }
+}
+
+/// Called before and after a call of the program's that counts for nothing.
+pub fn set_unmeasured(_: &Untrapped, begins: bool) {
+    if let Some(state) = running() {
+        state.refund(if begins { Usage::default() } else { state.meter.latest() });
+        state.is_unmeasured.set(begins);
+    }
+}
+
+/// Starts to measure the scope at `index`, which has just opened.
+pub fn start(
+    untrapped: &Untrapped,
+    thread: &Thread,
+    index: usize,
+    block: impl FnOnce() -> AudioBlock,
+) {
+    let (scopes, scope) = (&thread.scopes, thread.scopes.get(index));
+    let is_disabled = scopes.iter().any(|(at, outer)| at < index && outer.role == Role::Disabled);
+    if !is_on() || scope.context.is_none() || is_disabled || local().private.get() {
+        return;
+    }
+    stop_ended(untrapped, thread);
+    let make = |private: &Private| own().state.get_or_insert(private, State::default);
+    let state = own().state.get().unwrap_or_else(|| untrapped.privately(make));
+    // Contexts that are nested deeper than there are stopwatches count as part of the outer ones.
+    let free = state.running.get().trailing_ones();
+    let Some(stopwatch) = state.stopwatches.get(free as usize) else { return };
+    if state.generation.replace(process::generation()) != process::generation() {
+        state.sampler.forget();
+        untrapped.privately(|private| overhead::prefault(private, thread, state));
+    }
+    let outer_budget = || scopes.iter().find_map(|(_, it)| state.stopwatch(it.stopwatch)?.get());
+    let budget_ns = ask(thread, block).budget_ns().or_else(|| outer_budget()?.budget_ns);
+    let is_outermost = state.running.replace(state.running.get() | 1 << free) == 0;
+    let outer_faults = state.unlocated_faults.get();
+    if is_outermost {
+        overhead::measure_trap(untrapped, state);
+        faults::start_sampling(untrapped, state);
+    }
+    state.unlocated_faults.set(0);
+    state.is_unmeasured.set(false);
+    let shown = Shown::open(untrapped, thread, free, &scope).unwrap_or_default();
+    stopwatch.set(Some(Stopwatch {
+        scope,
+        start: state.meter.used(),
+        budget_ns,
+        outer_faults,
+        shown,
+    }));
+    scopes.replace(index, scope.with_stopwatch(free as u8 + 1));
+}
+
+/// Finding out the block may take a call into the audio library, which is not the program's doing.
+fn ask(thread: &Thread, block: impl FnOnce() -> AudioBlock) -> AudioBlock {
+    let index = thread.scopes.depth() + 1;
+    thread.scopes.push(Scope::new(Role::Suspended, arch::current_frame()));
+    let block = block();
+    thread.scopes.truncate(index);
+    block
+}
+
+/// Gives the call at `index` a budget that its scope could not tell when it opened.
+pub fn set_budget(thread: &Thread, index: usize, budget_ns: Option<u64>) {
+    let number = thread.scopes.get(index).stopwatch;
+    if let Some(stopwatch) = running().and_then(|state| state.stopwatch(number)) {
+        stopwatch.update(|old| old.map(|old| Stopwatch { budget_ns, ..old }));
+    }
+}
+
+/// Stops measuring the scope at `index`, which stays open. If the code at `wait` has ended a cycle,
+/// that is judged.
+pub fn end_cycle(untrapped: &Untrapped, thread: &Thread, index: usize, wait: Option<Start>) {
+    let scope = thread.scopes.get(index);
+    if scope.stopwatch != 0 {
+        thread.scopes.replace(index, scope.with_stopwatch(0));
+        stop(untrapped, thread, scope.stopwatch, |_| wait);
+    }
+}
+
+fn stop_ended(untrapped: &Untrapped, thread: &Thread) {
+    while let Some((number, end)) = thread.scopes.take_ended() {
+        // The whole call is to blame, and its frame may be gone, so the stack is just its function.
+        stop(untrapped, thread, number, |scope| match scope.role {
+            _ if end == End::Abandoned => None,
+            Role::Annotated => Some(Start::only(scope.frame.pc - 1)),
+            _ => Some(Start::only(scope.context?.code())),
+        });
+    }
+}
+
+/// The call is judged if `place` gives a stack to report it with.
+#[cold]
+fn stop(
+    untrapped: &Untrapped,
+    thread: &Thread,
+    number: u8,
+    place: impl FnOnce(&Scope) -> Option<Start>,
+) {
+    let Some(state) = running() else { return };
+    let Some(stopwatch) = state.stopwatch(number).and_then(Cell::take) else { return };
+    let Stopwatch { scope, budget_ns, .. } = stopwatch;
+    if state.running.get() == 1 << (number - 1) {
+        stop_sampling(untrapped);
+    }
+    state.running.update(|running| running & !(1 << (number - 1)));
+    let unlocated_faults = state.unlocated_faults.replace(stopwatch.outer_faults);
+    if let Some(start) = place(&scope) {
+        let usage = state.meter.used().since(stopwatch.start);
+        verdict::Call { scope, start, usage, budget_ns, unlocated_faults }.judge(untrapped, thread);
+    }
+    stopwatch.shown.close();
+}
+
+/// Called before `exec`, which ends the thread's calls but may keep its id.
+pub fn before_exec(untrapped: &Untrapped) {
+    if let Some(state) = running().filter(|_| !process::in_vfork_child(untrapped)) {
+        progress::withdraw(state);
+    }
+}
+
+/// # Safety
+/// The thread is ending, and is not sampling.
+pub unsafe fn detach(private: &Private) {
+    let Some(state) = own().state.get() else { return };
+    progress::withdraw(state);
+    if state.generation.get() == process::generation() {
+        state.sampler.close(private);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { own().state.clear(private) };
+}

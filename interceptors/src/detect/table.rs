@@ -1,0 +1,144 @@
+//! The rows of `libc.table`, and the real function behind each stub.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rtsan_core::calls::Class;
+use rtsan_core::kind::Kind;
+
+use super::site::Site;
+use crate::loader;
+use crate::state::notice;
+use crate::sys::{arch, process, stderr, untrapped};
+
+include!(concat!(env!("OUT_DIR"), "/rows.rs"));
+
+/// The real functions. A stub whose slot is still zero takes the slow path, which fills it.
+pub static SLOTS: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
+
+/// Where the real function is kept instead, for a stub that must always take the slow path.
+static DIVERTED: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
+const UNRESOLVED: usize = 1;
+
+struct Row {
+    name: Word,
+    version: Word,
+    reported_as: Word,
+    class: Class,
+    hook: Option<u8>,
+    tail: bool,
+    gated: bool,
+    direct: bool,
+}
+
+/// The start and length of a part of `TEXT`.
+struct Word(u16, u8);
+
+impl Word {
+    fn text(&self) -> &'static str {
+        &TEXT[self.0.into()..][..self.1.into()]
+    }
+}
+
+/// One version of one name.
+#[derive(Clone, Copy)]
+pub struct Symbol(usize);
+
+impl Symbol {
+    #[inline]
+    pub fn numbered(index: usize) -> Option<Self> {
+        (index < COUNT).then_some(Self(index))
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..COUNT).map(Self)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::versions_of(name).next()
+    }
+
+    pub fn versions_of(name: &str) -> impl Iterator<Item = Self> {
+        // Byte by byte: this runs where libc's `memcmp` may not.
+        let order = move |&index: &u16| Self(index.into()).name().bytes().cmp(name.bytes());
+        let from_first = BY_NAME.iter().skip(BY_NAME.partition_point(|index| order(index).is_lt()));
+        from_first.take_while(move |index| order(index).is_eq()).map(|&index| Self(index.into()))
+    }
+
+    pub fn name(self) -> &'static str {
+        ROWS[self.0].name.text()
+    }
+
+    pub fn version(self) -> Option<&'static str> {
+        Some(ROWS[self.0].version.text()).filter(|version| !version.is_empty())
+    }
+
+    pub fn stub(self) -> usize {
+        (&raw const arch::__rtsan_stub_0).addr() + self.0 * arch::STUB_BYTES
+    }
+
+    /// The function that the program would call without us.
+    #[inline]
+    pub fn real(self) -> Option<usize> {
+        Some(SLOTS[self.0].load(Relaxed)).filter(|&real| real != 0).or_else(|| self.resolve())
+    }
+
+    /// Has the stub take the slow path from now on, on every thread.
+    pub fn divert(self) {
+        let real = SLOTS[self.0].load(Relaxed).max(UNRESOLVED);
+        if DIVERTED[self.0].compare_exchange(0, real, Relaxed, Relaxed).is_ok() {
+            SLOTS[self.0].store(0, Relaxed);
+        }
+    }
+
+    #[cold]
+    fn resolve(self) -> Option<usize> {
+        let (slot, empty) = match DIVERTED[self.0].load(Relaxed) {
+            0 => (&SLOTS[self.0], 0),
+            UNRESOLVED => (&DIVERTED[self.0], UNRESOLVED),
+            real => return Some(real),
+        };
+        let real = loader::next_definition(self.name(), self.version())?;
+        // The first answer stands: by now we may have pointed the definition at this very stub.
+        Some(slot.compare_exchange(empty, real, Relaxed, Relaxed).err().unwrap_or(real))
+    }
+
+    #[inline]
+    pub fn site(self) -> Site {
+        self.site_for(self.real().unwrap_or_else(|| self.fail_as_missing()))
+    }
+
+    #[cold]
+    fn fail_as_missing(self) -> ! {
+        // There our stubs have displaced libc's functions, so we cannot even allocate.
+        if loader::is_static_program() {
+            let line =
+                b"rtsan: a statically linked program cannot be checked: link libc dynamically\n";
+            let _ = rustix::io::write(stderr::descriptor(libc::STDERR_FILENO), line);
+            process::exit(rtsan_core::status::OWN_FAILURE);
+        }
+        untrapped(|it| {
+            notice::fail(
+                it,
+                format_args!("the program calls {}, which no library defines", self.name()),
+            )
+        })
+    }
+
+    /// How this row intercepts `target`, which need not be the function in its slot.
+    #[inline]
+    pub fn site_for(self, target: usize) -> Site {
+        let row = &ROWS[self.0];
+        Site {
+            target,
+            address: self.stub(),
+            name: row.reported_as.text(),
+            class: row.class,
+            hook: row.hook,
+            tail: row.tail,
+            gated: row.gated,
+            direct: row.direct,
+            context: None,
+        }
+    }
+}

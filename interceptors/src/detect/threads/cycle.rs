@@ -1,0 +1,432 @@
+//! Follows a whole thread from one of its own waits to the next.
+
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use rtsan_core::record::Context as Counter;
+
+use super::choice::{self, REQUESTS_BY_ID, look_at_self, own};
+use super::devices::{self, Use};
+use super::left;
+use super::meaning::{Descriptor, Meaning, Source, WAITS, Waiting};
+use super::pacing::{Outcome, Pacing, Rank, Wait};
+use crate::checks::timing::{self, AudioBlock};
+use crate::detect::transport;
+use crate::report::{Cause, held, policy};
+use crate::state::context::Context;
+use crate::state::scope::{End, Role, Scope};
+use crate::state::thread::{self, Thread};
+use crate::sys::{Start, Untrapped, local, process};
+use crate::{loader, unwind};
+
+/// The thread's scope is the outermost.
+const INDEX: usize = 1;
+
+/// How many of the process's clients are rendering as fast as they can.
+static FREEWHEELING: AtomicU32 = AtomicU32::new(0);
+
+/// A call that a thread is about to make.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// For `syscall`, the name and the arguments are those of the system call.
+    pub name: &'a str,
+    pub arguments: [usize; 6],
+    /// The real function, unless the call was trapped.
+    pub function: usize,
+    pub start: Start,
+    /// What it is if it is a violation.
+    pub cause: Option<&'a Cause<'a>>,
+}
+
+pub enum Step {
+    /// It is judged like any call. If it takes a lock, that is one of these arguments.
+    Judge([usize; 2]),
+    /// It has been dealt with, and all that it does inside is allowed.
+    Allow(After),
+}
+
+/// What is left to do when an allowed call returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum After {
+    Nothing,
+    NextCycle,
+    SameCycle,
+}
+
+#[derive(Default)]
+pub(super) struct Cycles {
+    context: Cell<Option<&'static Context>>,
+    /// It is counted among its context's threads that wait for their first cycle.
+    is_unpaced: Cell<bool>,
+    /// It has waited for another thread or process, or is a forked child, so it need have no cycles.
+    is_excused: Cell<bool>,
+    generation: Cell<u32>,
+    pacing: RefCell<Pacing>,
+    count: Cell<u64>,
+    /// Those of its cycles that may yet turn out to have been set-up.
+    unsure: Cell<u64>,
+    source: Cell<Source>,
+    /// Its last wait was for something to be ready, which it may now take.
+    has_polled: Cell<bool>,
+    own_lock: Cell<Option<usize>>,
+    /// The absolute time that it last slept to.
+    wake_ns: Cell<u64>,
+    period_ns: Cell<Option<u64>>,
+}
+
+pub fn is_freewheeling() -> bool {
+    FREEWHEELING.load(Relaxed) > 0
+}
+
+/// Sets one client's `flag`. While any is set, the host's other threads render offline too.
+#[inline]
+pub fn follow_freewheeling(flag: &AtomicBool, is_on: bool) {
+    if flag.load(Relaxed) != is_on && flag.swap(is_on, Relaxed) != is_on {
+        FREEWHEELING.fetch_add(if is_on { 1 } else { u32::MAX }, Relaxed);
+    }
+}
+
+pub(super) fn context() -> Option<&'static Context> {
+    own().cycles.get()?.context.get()
+}
+
+pub(super) fn has_cycles() -> bool {
+    own().cycles.get().is_some_and(|it| it.pacing.try_borrow().is_ok_and(|pacing| pacing.is_sure()))
+}
+
+/// Whether the thread is being checked in a loop that is surely its own.
+pub fn is_in_cycle() -> bool {
+    local().is_checking() && has_cycles()
+}
+
+pub(super) fn set_context(untrapped: &Untrapped, new: Option<&'static Context>) {
+    let old = context();
+    let is_same = new.map(std::ptr::from_ref) == old.map(std::ptr::from_ref);
+    let Some(thread) = (!is_same).then(|| thread::get_or_attach(untrapped)).flatten() else {
+        return;
+    };
+    let cycles =
+        untrapped.privately(|private| own().cycles.get_or_insert(private, Cycles::default));
+    cycles.set_unpaced(false);
+    if old.is_some() {
+        thread.scopes.remove(INDEX, End::Abandoned);
+    }
+    if old.is_none() || new.is_none() {
+        // Its cycles stand, even if they were too few to be sure of.
+        cycles.restart(untrapped, cycles.count.get() == 0 || own().has_annotations.get());
+    }
+    let is_set = new.is_some_and(|it| thread.scopes.insert_outermost(Scope::of_thread(it, 1)));
+    cycles.context.set(new.filter(|_| is_set));
+    cycles.set_unpaced(cycles.count.get() == 0);
+}
+
+/// The thread, if the code at `start` is in its scope and in no context of its own.
+fn between_callbacks(
+    untrapped: &Untrapped,
+    start: Start,
+) -> Option<(&'static Thread, &'static Cycles)> {
+    let (cycles, thread) =
+        (own().cycles.get().filter(|it| it.context.get().is_some())?, thread::get()?);
+    thread.scopes.prune(thread.unwinder(untrapped), start, false);
+    (thread.scopes.position(|scope| scope.role != Role::Disabled) == Some(INDEX))
+        .then_some((thread, cycles))
+}
+
+#[inline]
+pub fn before_call(untrapped: &Untrapped, call: &Call<'_>) -> Step {
+    match choice::settings() {
+        Some(settings) => follow(untrapped, settings.polls, call),
+        None => outside_cycles(untrapped, call),
+    }
+}
+
+#[inline]
+fn follow(untrapped: &Untrapped, polls: bool, call: &Call<'_>) -> Step {
+    let is_idle = || thread::get().is_none_or(|thread| thread.scopes.is_empty());
+    let starts_feeding = !own().feeds_device.get()
+        && devices::use_of(call.name) == Some(Use::Feed)
+        && (is_idle() || context().is_some());
+    // Nothing tells us of a change from outside the process, so look whenever the thread waits.
+    let may_have_changed = (polls || own().looked_at.get() != REQUESTS_BY_ID.load(Relaxed))
+        && (call.name == "futex" || WAITS.split_ascii_whitespace().any(|it| it == call.name));
+    if starts_feeding || may_have_changed || local().attention.load(Relaxed) {
+        own().feeds_device.set(own().feeds_device.get() || starts_feeding);
+        look_at_self(untrapped, call.start);
+    }
+    match between_callbacks(untrapped, call.start) {
+        Some((thread, cycles)) => cycles.follow(untrapped, thread, call),
+        None => outside_cycles(untrapped, call),
+    }
+}
+
+#[inline]
+fn outside_cycles(untrapped: &Untrapped, call: &Call<'_>) -> Step {
+    match thread::get().filter(|thread| !thread.scopes.is_empty()).map(|it| it.scopes.innermost()) {
+        Some(_) if devices::serves_callbacks(call.name) => return Step::Allow(After::Nothing),
+        Some(scope) if scope.context.is_some() && choice::are_checked() => {
+            left::in_context(&scope, call.name, call.arguments)
+        }
+        None if choice::are_checked()
+            && !own().is_left_out.get()
+            && !own().has_annotations.get() =>
+        {
+            left::outside(untrapped, call.name, call.arguments)
+        }
+        _ => {}
+    }
+    Step::Judge([0; 2])
+}
+
+impl After {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 3] = [Self::Nothing, Self::NextCycle, Self::SameCycle];
+
+    pub fn act(self, untrapped: &Untrapped) {
+        let (Some(cycles), Some(thread)) = (own().cycles.get(), thread::get()) else { return };
+        match self {
+            Self::NextCycle if cycles.context.get().is_some() && !is_freewheeling() => {
+                // A signal handler may have begun one while the thread waited.
+                timing::end_cycle(untrapped, thread, INDEX, None);
+                timing::start(untrapped, thread, INDEX, || AudioBlock::UNKNOWN);
+                timing::set_budget(thread, INDEX, cycles.period_ns.get());
+            }
+            Self::SameCycle => timing::set_unmeasured(untrapped, false),
+            _ => {}
+        }
+    }
+}
+
+impl Cycles {
+    fn set_unpaced(&self, is_unpaced: bool) {
+        let is_unpaced = is_unpaced && self.context.get().is_some() && !self.is_excused.get();
+        let change = i64::from(is_unpaced) - i64::from(self.is_unpaced.replace(is_unpaced));
+        if let Some(context) = self.context.get().filter(|_| change != 0) {
+            context.add(Counter::UNPACED_THREADS, change);
+        }
+    }
+
+    fn restart(&self, untrapped: &Untrapped, was_set_up: bool) {
+        held::forget(untrapped, was_set_up);
+        held::begin_stretch(untrapped, 0, !self.is_excused.get());
+        self.generation.set(process::generation());
+        self.count.set(0);
+        self.unsure.set(0);
+        self.own_lock.set(None);
+        if let Ok(mut pacing) = self.pacing.try_borrow_mut() {
+            untrapped.privately(|_| *pacing = Pacing::default());
+        }
+    }
+
+    /// What the thread has done was no real-time work, unless it has had cycles.
+    fn excuse(&self, untrapped: &Untrapped, is_exec: bool) {
+        let own_rank = self.pacing.try_borrow().ok().and_then(|it| it.own()).map(|it| it.rank);
+        self.is_excused.set(true);
+        self.set_unpaced(false);
+        if own_rank.is_none() || (is_exec && !has_cycles()) {
+            self.restart(untrapped, true);
+        }
+    }
+
+    fn follow(&self, untrapped: &Untrapped, thread: &Thread, call: &Call<'_>) -> Step {
+        if self.generation.get() != process::generation() {
+            self.is_excused.set(true);
+            self.is_unpaced.set(false);
+            self.restart(untrapped, true);
+        }
+        left::in_context(&thread.scopes.get(INDEX), call.name, call.arguments);
+        let file = Descriptor(untrapped, call.arguments[0] as libc::c_int);
+        let (judge, allow) = (Step::Judge([0; 2]), Step::Allow(After::Nothing));
+        let Some(meaning) = Meaning::of(untrapped, call.name, call.function, call.arguments) else {
+            self.stop_if_ending(untrapped, thread, call);
+            return judge;
+        };
+        let never_waits = || file.never_waits(call.name, call.arguments);
+        let waiting = match meaning {
+            Meaning::Allowed => return allow,
+            Meaning::Stop => {
+                if let Ok(mut pacing) = self.pacing.try_borrow_mut() {
+                    pacing.pause();
+                }
+                return allow;
+            }
+            Meaning::Reply if self.source.get() == Source::Packet => return allow,
+            Meaning::Reply => return judge,
+            Meaning::Lock(lock) if self.own_lock.get().is_some_and(|own| lock.contains(&own)) => {
+                return allow;
+            }
+            Meaning::Lock(lock) => return Step::Judge(lock),
+            Meaning::Join | Meaning::Exec => {
+                if !process::in_vfork_child(untrapped) {
+                    self.excuse(untrapped, matches!(meaning, Meaning::Exec));
+                }
+                return judge;
+            }
+            // A loop that is late may have no time left for its usual wait.
+            Meaning::Peek => match self.own_poll(call.start) {
+                Some(waiting) => waiting,
+                None => return judge,
+            },
+            // The poll was the wait, and this is what it waited for.
+            Meaning::Take(taken)
+                if self.has_polled.get()
+                    && (taken.rank == Rank::Device || never_waits() || file.is_ready()) =>
+            {
+                return self.take_what_is_ready(untrapped, taken);
+            }
+            Meaning::Take(taken) if taken.rank == Rank::Event && never_waits() => return judge,
+            Meaning::Take(waiting) | Meaning::Wait(waiting) => waiting,
+        };
+        self.wait(untrapped, thread, call, waiting)
+    }
+
+    fn own_poll(&self, start: Start) -> Option<Waiting> {
+        let own = self.pacing.try_borrow().ok()?.own()?;
+        ((own.rank, own.pc, own.sp) == (Rank::Poll, start.frame.pc, start.frame.sp))
+            .then(|| Waiting::new(Rank::Poll, 0))
+    }
+
+    fn take_what_is_ready(&self, untrapped: &Untrapped, taken: Waiting) -> Step {
+        if taken.source == Source::Packet {
+            self.source.set(Source::Packet);
+        }
+        self.learn_period(untrapped, taken);
+        // A second transfer may wait again. Several descriptors may be ready at once.
+        self.has_polled.set(taken.rank != Rank::Device);
+        timing::set_unmeasured(untrapped, true);
+        Step::Allow(After::SameCycle)
+    }
+
+    fn learn_period(&self, untrapped: &Untrapped, waiting: Waiting) {
+        if timing::is_on() {
+            self.period_ns
+                .set(waiting.period.nanoseconds(untrapped, &self.wake_ns).or(self.period_ns.get()));
+        }
+    }
+
+    fn wait(
+        &self,
+        untrapped: &Untrapped,
+        thread: &Thread,
+        call: &Call<'_>,
+        waiting: Waiting,
+    ) -> Step {
+        let (Some(context), Ok(mut pacing)) = (self.context.get(), self.pacing.try_borrow_mut())
+        else {
+            return Step::Judge([0; 2]);
+        };
+        // A server's driver without a sound card sleeps in the place of one.
+        let is_drivers = waiting.rank == Rank::Sleep && transport::is_transport(call.start.address);
+        let rank = if is_drivers { Rank::Device } else { waiting.rank };
+        let wait =
+            Wait { rank, pc: call.start.frame.pc, sp: call.start.frame.sp, object: waiting.object };
+        let depth =
+            || thread.unwinder(untrapped).fold(call.start, 0, |depth, _| Continue(*depth += 1));
+        let had_own = pacing.own().is_some();
+        let outcome = pacing.step(wait, depth);
+        if pacing.has_changed() || !had_own {
+            held::take_back(untrapped);
+            held::begin_stretch(untrapped, pacing.stretch() - 1, false);
+            context.add(Counter::OTHER_CALLS, -(self.unsure.take() as i64));
+        }
+        if let Some(cause) = call.cause.filter(|_| outcome == Outcome::Other || rank == Rank::Sleep)
+        {
+            policy::check(untrapped, thread, cause);
+        }
+        let is_own = matches!(outcome, Outcome::Begins | Outcome::Ends { .. });
+        if is_own || !had_own {
+            self.own_lock.set(
+                waiting
+                    .lock
+                    .filter(|_| is_own)
+                    .or(self.own_lock.get().filter(|_| !pacing.has_changed())),
+            );
+            self.learn_period(untrapped, waiting);
+            timing::set_budget(thread, INDEX, self.period_ns.get());
+            self.end_cycle(untrapped, thread, context, outcome, call.start, pacing.is_sure());
+        }
+        held::begin_stretch(
+            untrapped,
+            pacing.stretch(),
+            pacing.own().is_none() && !self.is_excused.get(),
+        );
+        self.source.set(waiting.source);
+        self.has_polled.set(waiting.source == Source::Ready);
+        Step::Allow(match outcome {
+            _ if is_own || !had_own => After::NextCycle,
+            Outcome::Passes => {
+                timing::set_unmeasured(untrapped, true);
+                After::SameCycle
+            }
+            _ => After::Nothing,
+        })
+    }
+
+    fn end_cycle(
+        &self,
+        untrapped: &Untrapped,
+        thread: &Thread,
+        context: &'static Context,
+        outcome: Outcome,
+        start: Start,
+        is_sure: bool,
+    ) {
+        let since = match outcome {
+            Outcome::Ends { since } if !is_freewheeling() => Some(since),
+            _ => None,
+        };
+        let mut is_checked = false;
+        if let Some(since) = since {
+            self.set_unpaced(false);
+            self.count.update(|count| count + 1);
+            context.add(Counter::OTHER_CALLS, 1);
+            // For `--warmup`, the set-up was the thread's first call.
+            is_checked = context.is_past_warm_up(self.count.get() + 1);
+            self.unsure.set(if is_sure { 0 } else { self.unsure.get() + u64::from(is_checked) });
+            timing::end_cycle(untrapped, thread, INDEX, is_checked.then_some(start));
+            if is_checked {
+                let cycle = held::Cycle {
+                    since,
+                    call: self.count.get(),
+                    is_sure,
+                    own_lock: self.own_lock.get(),
+                };
+                held::confirm(untrapped, thread, &cycle);
+            }
+            thread.scopes.replace(INDEX, Scope::of_thread(context, self.count.get() + 1));
+        } else {
+            timing::end_cycle(untrapped, thread, INDEX, None);
+        }
+        if !is_checked && outcome != Outcome::Other {
+            held::discard(untrapped);
+        }
+    }
+
+    /// What a thread without cycles repeats stands, but not once libc is ending it.
+    fn stop_if_ending(&self, untrapped: &Untrapped, thread: &Thread, call: &Call<'_>) {
+        /// None of them is longer.
+        const MOST_BYTES: usize = 512;
+        static ENDINGS: crate::sys::sync::Once<[Option<usize>; 3]> = crate::sys::sync::Once::new();
+        if !self.is_unpaced.get() || call.cause.is_none() {
+            return;
+        }
+        let find = |_: &_| {
+            ENDINGS.get_or_init(|| ["exit", "quick_exit", "__call_tls_dtors"].map(loader::in_libc))
+        };
+        let endings = ENDINGS.get().unwrap_or_else(|| untrapped.privately(find));
+        let is_ending = thread.unwinder(untrapped).fold(call.start, false, |found, step| {
+            let is_in = |&ending: &usize| {
+                step.address.wrapping_sub(ending) < MOST_BYTES
+                    && step.function == unwind::function_at(untrapped, ending)
+            };
+            *found = endings.iter().flatten().any(is_in);
+            if *found { Break(()) } else { Continue(()) }
+        });
+        if is_ending {
+            own().is_left_out.set(true);
+            thread.scopes.remove(INDEX, End::Abandoned);
+            self.context.set(None);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The audio libraries' calls for moving sound, which are the device's own with all that they do
+//! inside.
+
+use std::ffi::{c_int, c_uint};
+
+use crate::detect::redirect::Redirects;
+use crate::detect::site::Site;
+use crate::loader::{self, Loaded};
+use crate::sys::Private;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Moves audio and waits for room, which makes the thread real-time.
+    Feed,
+    /// Moves audio without waiting, as any thread may.
+    Transfer,
+    Wait,
+    Stop,
+    /// Asks the device where it is, hands over its buffer, or gets it going again.
+    Other,
+}
+
+/// Each line has how its functions' names start, and their ends for each [`Use`] in order.
+const LIBRARIES: &str = "\
+snd_pcm_:writei writen readi readn mmap_writei mmap_writen mmap_readi mmap_readn mmap_commit::wait:\
+    drop drain pause close:\
+    avail avail_update avail_delay delay hwsync htimestamp state status poll_descriptors \
+    poll_descriptors_count poll_descriptors_revents mmap_begin rewind rewindable forward forwardable \
+    recover prepare start resume reset get_params hw_params_current
+pa_simple_:write read:::drain flush free:get_latency
+pa_stream_::write write_ext_free drop::cork flush drain:\
+    begin_write cancel_write peek writable_size readable_size get_latency get_time get_timing_info
+pa_threaded_mainloop_:::wait::lock unlock signal
+Pa_:WriteStream ReadStream:::StopStream AbortStream:GetStreamWriteAvailable GetStreamReadAvailable";
+const USES: [Use; 5] = [Use::Feed, Use::Transfer, Use::Wait, Use::Stop, Use::Other];
+
+/// Each library's start of names, and the end and use of each of its functions.
+fn libraries() -> impl Iterator<Item = (&'static str, impl Iterator<Item = (&'static str, Use)>)> {
+    LIBRARIES.lines().filter_map(|line| line.split_once(':')).map(|(start, lists)| {
+        let lists = lists.split(':').zip(USES);
+        (
+            start,
+            lists.flat_map(|(ends, how)| ends.split_ascii_whitespace().map(move |end| (end, how))),
+        )
+    })
+}
+
+pub fn use_of(name: &str) -> Option<Use> {
+    if !matches!(name.as_bytes(), [b's', b'n', b'd', ..] | [b'p' | b'P', b'a', b'_', ..]) {
+        return None;
+    }
+    libraries().find_map(|(start, mut ends)| {
+        let own_end = name.strip_prefix(start)?;
+        ends.find(|&(end, _)| end == own_end).map(|(_, how)| how)
+    })
+}
+
+/// Whether the function is part of a callback's job, so that it is allowed there too.
+pub fn serves_callbacks(name: &str) -> bool {
+    name == "pa_threaded_mainloop_signal"
+        || (name.starts_with("pa_stream_") && use_of(name) != Some(Use::Stop))
+}
+
+pub fn hook_devices<'a>(private: &Private, loaded: Loaded<'a>, redirects: &mut Redirects<'a>) {
+    const TELLTALES: [&str; 4] =
+        ["snd_pcm_open", "pa_simple_new", "pa_stream_new", "Pa_Initialize"];
+    if !TELLTALES.iter().any(|name| loaded.dynamic.defines(name)) {
+        return;
+    }
+    for (start, ends) in libraries() {
+        let names = ends.map(|(end, _)| format!("{start}{end}"));
+        for name in names.filter(|it| {
+            loaded.dynamic.defines(it) && (super::are_checked() || serves_callbacks(it))
+        }) {
+            let name = &*name.leak();
+            for definition in loaded.dynamic.definitions(name) {
+                if let Some(stub) = Site::watching(name, definition.address()).into_stub(private) {
+                    redirects.add_for_others(loaded, name, definition, stub);
+                }
+            }
+        }
+    }
+}
+
+/// How long `frames`, or else one period, last on the `device` that `function` is being given.
+pub fn alsa_duration_ns(
+    private: &Private,
+    function: usize,
+    device: usize,
+    frames: Option<usize>,
+) -> Option<u64> {
+    type Current = unsafe extern "C" fn(usize, *mut u64) -> c_int;
+    type Get<T> = unsafe extern "C" fn(*const u64, *mut T, *mut c_int) -> c_int;
+    const NAMES: [&str; 4] = [
+        "snd_pcm_hw_params_sizeof",
+        "snd_pcm_hw_params_current",
+        "snd_pcm_hw_params_get_rate",
+        "snd_pcm_hw_params_get_period_size",
+    ];
+    let found = loader::read(private, function, |alsa| NAMES.map(|name| alsa.symbol(name)));
+    let [bytes, current, get_rate, get_period] = found.filter(|_| device != 0)?;
+    // SAFETY: these are the functions' types. They only copy from the open device that the program
+    // is passing, into a buffer of the size that the library asks for.
+    unsafe {
+        use std::mem::transmute;
+        let (mut parameters, mut rate, mut period, mut rounding) = ([0_u64; 128], 0, 0, 0);
+        let is_known = transmute::<usize, extern "C" fn() -> usize>(bytes?)()
+            <= size_of_val(&parameters)
+            && transmute::<usize, Current>(current?)(device, parameters.as_mut_ptr()) == 0
+            && transmute::<usize, Get<c_uint>>(get_rate?)(
+                parameters.as_ptr(),
+                &raw mut rate,
+                &raw mut rounding,
+            ) == 0
+            && transmute::<usize, Get<usize>>(get_period?)(
+                parameters.as_ptr(),
+                &raw mut period,
+                &raw mut rounding,
+            ) == 0;
+        let frames = is_known.then_some(frames.unwrap_or(period) as u64)?;
+        frames.checked_mul(1_000_000_000)?.checked_div(rate.into())
+    }
+}

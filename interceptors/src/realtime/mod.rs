@@ -1,3 +1,0 @@
-//! Code that the options name as real-time.
-
-pub mod threads;

@@ -1,0 +1,215 @@
+//! Records violations: a new stack in the channel, and one that is there already by a count.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use rtsan_core::hash::{mix, mix_bytes};
+use rtsan_core::kind::Kind;
+use rtsan_core::record::{EntryId, Event, Location, MAX_FRAMES, Record, Verdict, Violation};
+
+use crate::loader::ByAddress;
+use crate::state::context::Context;
+use crate::state::thread::Thread;
+use crate::state::{locations, runtime};
+use crate::sys::index::Index;
+use crate::sys::list::List;
+use crate::sys::{Private, Start, Untrapped, clock, process};
+
+/// What a thread did, and where.
+#[derive(Clone, Copy)]
+pub struct Cause<'a> {
+    pub event: Event,
+    pub kind: Kind,
+    pub function: &'a [u8],
+    /// As in a [`Violation`].
+    pub system_call: &'a str,
+    /// An address to show as the innermost frame.
+    pub interceptor: Option<usize>,
+    /// For a lock, the arguments of which one is its address.
+    pub lock: [usize; 2],
+    pub start: Start,
+}
+
+impl<'a> Cause<'a> {
+    pub fn new(event: Event, kind: Kind, function: &'a [u8], start: Start) -> Self {
+        Self { event, kind, function, system_call: "", interceptor: None, lock: [0; 2], start }
+    }
+
+    /// Something that is no call, and is named after its kind.
+    pub fn of_kind(event: Event, kind: Kind, start: Start) -> Self {
+        Self::new(event, kind, <&str>::from(kind).as_bytes(), start)
+    }
+}
+
+/// Who gets a violation. Each has records of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Recipient {
+    User,
+    /// A test that asked for it.
+    Capture,
+    /// The whole thread of this number, which [holds](Verdict::Held) it.
+    Holder(u64),
+}
+
+/// A stack that is in the channel.
+pub struct RecordedStack {
+    pub id: EntryId,
+    pub counters: &'static [AtomicU64; Violation::COUNTERS],
+    /// The call in which it last occurred, for each of a few threads that may take turns.
+    latest_calls: [AtomicU64; 4],
+    /// Where its holder last put it in its log.
+    pub place_in_log: AtomicUsize,
+}
+
+impl RecordedStack {
+    #[inline]
+    pub fn verdict(&self) -> Verdict {
+        Verdict::of(self.counters)
+    }
+
+    pub fn set_verdict(&self, verdict: Verdict) {
+        self.counters[Violation::VERDICT].store(verdict as u64, Release);
+    }
+
+    /// Counts occurrences in one call of a context. Returns whether they are the first.
+    #[inline]
+    pub fn count(&self, thread_id: u32, call: u64, times: u64) -> bool {
+        let is_first = self.counters[Violation::COUNT].fetch_add(times, Relaxed) == 0;
+        let latest = &self.latest_calls[thread_id as usize % self.latest_calls.len()];
+        let this_call = mix(thread_id.into(), call << 32);
+        if is_first || latest.load(Relaxed) != this_call {
+            latest.store(this_call, Relaxed);
+            self.counters[Violation::LAST_CALL].fetch_max(call, Relaxed);
+            self.counters[Violation::CALLS].fetch_add(1, Relaxed);
+        }
+        is_first
+    }
+
+    /// Takes back every occurrence.
+    pub fn uncount(&self) {
+        for counter in [Violation::COUNT, Violation::CALLS, Violation::LAST_CALL] {
+            self.counters[counter].store(0, Release);
+        }
+    }
+}
+
+static ALL: List<RecordedStack> = List::new();
+
+/// Every stack that this process has recorded, the newest first.
+pub fn all() -> impl Iterator<Item = &'static RecordedStack> {
+    ALL.iter()
+}
+
+/// The record of the stack of `cause`, which is written if it is new. None if there is no room.
+#[inline]
+pub fn find(
+    untrapped: &Untrapped,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    context: Option<&Context>,
+    recipient: Recipient,
+) -> Option<&'static RecordedStack> {
+    static BY_ADDRESSES: ByAddress<RecordedStack> = ByAddress::new();
+    let recipient_key = match recipient {
+        Recipient::User => 0,
+        Recipient::Capture => 1,
+        Recipient::Holder(number) => number,
+    };
+    let tags = cause.event as u64 | (cause.kind as u64) << 8;
+    let seed = mix(context.map_or(0, |context| context.identity) ^ recipient_key, tags);
+    let seed = mix_bytes(mix_bytes(seed, cause.function), cause.system_call.as_bytes());
+    let (hash, _) =
+        thread.unwinder(untrapped).fold(cause.start, (seed, 0), |(hash, depth), step| {
+            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
+            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+        });
+    BY_ADDRESSES.get(hash).or_else(|| {
+        let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
+        Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
+    })
+}
+
+#[cold]
+fn find_or_append(
+    private: &Private,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    context: Option<&Context>,
+    recipient: Recipient,
+    seed: u64,
+) -> Option<&'static RecordedStack> {
+    static BY_PLACES: Index<&RecordedStack> = Index::new();
+    let (runtime, stack) =
+        (runtime::get()?, Located::new(private, thread, cause.interceptor, cause.start));
+    let append = || {
+        let name = process::ThreadName::current(private);
+        let violation = Violation {
+            event: cause.event,
+            kind: cause.kind,
+            function: cause.function,
+            system_call: cause.system_call,
+            process: runtime.process_entry(private)?,
+            pid: process::id(private),
+            thread_id: process::thread_id(private),
+            thread_name: name.bytes(),
+            context: context.and_then(|context| context.id),
+            time_ns: clock::now(),
+            captured: recipient == Recipient::Capture,
+            frames: Cow::Borrowed(stack.frames()),
+            signal_frame: stack.signal_frame,
+        };
+        let mut counters = [0; Violation::COUNTERS];
+        if let Recipient::Holder(_) = recipient {
+            counters[Violation::VERDICT] = Verdict::Held as u64;
+        }
+        let entry = runtime.append(private, &Record::Violation(violation), &counters)?;
+        let (latest_calls, place_in_log) = Default::default();
+        let counters = entry.counters.first_chunk()?;
+        ALL.push(private, RecordedStack { id: entry.id, counters, latest_calls, place_in_log })
+    };
+    BY_PLACES.get_or_insert(private, mix(seed, stack.hash), append).copied()
+}
+
+/// The frames to show for a stack.
+pub struct Located {
+    buffer: [Location; MAX_FRAMES],
+    depth: usize,
+    /// It does not depend on where modules are loaded.
+    hash: u64,
+    signal_frame: Option<usize>,
+}
+
+impl Located {
+    pub fn new(
+        private: &Private,
+        thread: &Thread,
+        interceptor: Option<usize>,
+        start: Start,
+    ) -> Self {
+        let buffer = [Location::default(); MAX_FRAMES];
+        let mut this = Self { buffer, depth: 0, hash: 0, signal_frame: None };
+        if let Some(address) = interceptor {
+            this.add(private, address);
+        }
+        thread.unwinder(private).trace(private, start, &mut |step| {
+            this.signal_frame = this.signal_frame.or(step.is_signal.then_some(this.depth));
+            if !step.is_stub() {
+                this.add(private, step.address);
+            }
+            if this.depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+        });
+        this
+    }
+
+    fn add(&mut self, private: &Private, address: usize) {
+        let (location, place) = locations::locate(private, address);
+        self.buffer[self.depth] = location;
+        (self.hash, self.depth) = (mix(self.hash, place), self.depth + 1);
+    }
+
+    pub fn frames(&self) -> &[Location] {
+        &self.buffer[..self.depth]
+    }
+}

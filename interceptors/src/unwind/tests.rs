@@ -1,0 +1,76 @@
+use std::hint::black_box;
+use std::ops::ControlFlow::Continue;
+
+use super::*;
+use crate::sys::untrapped;
+
+struct NoCallers;
+
+impl Callers for NoCallers {
+    fn caller_at(&self, _: usize) -> Option<Frame> {
+        None
+    }
+}
+
+fn addresses(start: Start) -> Vec<usize> {
+    // SAFETY: all zeros is its first state.
+    let (memory, mut found) = (unsafe { std::mem::zeroed() }, Vec::new());
+    untrapped(|untrapped| {
+        let unwinder = Unwinder { untrapped, memory: &memory, callers: &NoCallers };
+        untrapped.privately(|private| {
+            unwinder.trace(private, start, &mut |step| Continue(found.push(step.frame.pc)));
+        });
+        let cached = unwinder.fold(start, 0, |depth, _| Continue(*depth += 1));
+        assert_eq!(cached, found.len());
+    });
+    found
+}
+
+/// Goes down through frames of three shapes, which the bits of `path` pick.
+#[inline(never)]
+fn descend(path: u64, depth: u32) {
+    #[repr(align(256))]
+    struct Aligned([u8; 256]);
+    #[inline(never)]
+    fn with<T>(local: T, path: u64, depth: u32) {
+        descend(path, depth);
+        black_box(&local);
+    }
+    match (depth, path % 3) {
+        (0, _) => compare_with_libgcc(),
+        (_, 0) => with(1_u8, path / 3, depth - 1),
+        (_, 1) => with(black_box([0_u8; 9000]), path / 3, depth - 1),
+        _ => with(black_box(Aligned(black_box(Aligned([0; 256])).0)), path / 3, depth - 1),
+    }
+    black_box(());
+}
+
+#[inline(never)]
+fn compare_with_libgcc() {
+    let (ours, mut theirs) = (addresses(Start::caller(arch::current_frame())), Vec::new());
+    backtrace::trace(|frame| {
+        theirs.push(frame.ip().addr());
+        true
+    });
+    theirs.retain(|&pc| pc != 0);
+    assert!(ours.len() > 12 && theirs.ends_with(&ours[1..]), "{ours:x?} {theirs:x?}");
+}
+
+#[test]
+fn the_rules_lead_through_the_same_frames_as_libgcc() {
+    (0..50).for_each(|seed| descend(fastrand::Rng::with_seed(seed).u64(..), 12));
+}
+
+#[test]
+fn a_walk_over_any_registers_ends_without_a_crash() {
+    let here = arch::current_frame();
+    for seed in 0..2000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut near = |value: usize| match random.u8(..4) {
+            0 => random.usize(..),
+            _ => value.wrapping_add_signed(random.isize(-4096..4096) * 8),
+        };
+        let frame = Frame { pc: near(here.pc), sp: near(here.sp), fp: near(here.sp) };
+        assert_eq!(addresses(Start::caller(frame)).first(), Some(&frame.pc), "seed {seed}");
+    }
+}
