@@ -1,6 +1,6 @@
 //! The rows of `libc.table`, and the real function behind each stub.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
 
 use rtsan_core::calls::Class;
@@ -19,6 +19,9 @@ pub static SLOTS: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 /// Where the real function is kept instead, for a stub that must always take the slow path.
 static DIVERTED: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 const UNRESOLVED: usize = 1;
+
+/// Another interposer comes between us and libc, and may do anything.
+static INTERPOSED: [AtomicBool; COUNT] = [const { AtomicBool::new(false) }; COUNT];
 
 struct Row {
     name: Word,
@@ -99,6 +102,7 @@ impl Symbol {
             real => return Some(real),
         };
         let real = loader::next_definition(self.name(), self.version())?;
+        INTERPOSED[self.0].store(loader::find(real).is_some_and(|it| !it.is_glibc()), Relaxed);
         // The first answer stands: by now we may have pointed the definition at this very stub.
         Some(slot.compare_exchange(empty, real, Relaxed, Relaxed).err().unwrap_or(real))
     }
@@ -137,7 +141,7 @@ impl Symbol {
             hook: row.hook,
             tail: row.tail,
             gated: row.gated,
-            direct: row.direct,
+            direct: row.direct && !INTERPOSED[self.0].load(Relaxed),
             context: None,
         }
     }

@@ -56,7 +56,11 @@ fn judge_and_go_on(call: &mut Call<'_>) -> bool {
         (Some(replacement), ..) => scopes::unchecked(|| replacement(call)),
         (None, Run::Allowed(_), Some(_)) if call.site.direct => scopes::unchecked(|| forward(call)),
         // Only a signal handler can run in it, and that is still checked.
-        (None, _, Some(_)) if call.site.direct => forward(call),
+        (None, _, Some(_)) if call.site.direct => {
+ let result = forward(call);
+ checks::resume();
+ result
+ }
         (None, _, thread) => return go_on(call, run, thread),
     };
     if let Run::Allowed(after) = run {

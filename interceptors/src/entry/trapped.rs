@@ -156,6 +156,7 @@ fn carry_out(
             trap::say_aside(untrapped, "it used its signal stack");
             step_aside(trapped);
         }
+        Some(Sysno::vfork) if !trap::hides_block() && trapped.take_detour() => {}
         // Each of these has been judged. A child must get the mask that the program believes in.
         Some(call)
             if is_masked

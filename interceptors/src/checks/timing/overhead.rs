@@ -11,7 +11,7 @@ use super::meter::Usage;
 use super::{State, own};
 use crate::checks::trap::{self, signal_stack};
 use crate::state::thread::Thread;
-use crate::sys::{Private, Untrapped, local, process};
+use crate::sys::{Private, Untrapped, local, mask, process};
 
 /// What a signal's frame and our handler use of a stack before the meter is paused.
 const HANDLER_BYTES: usize = 16 << 10;
@@ -34,7 +34,8 @@ pub(super) fn refund_arrival(state: &State, sp: usize, by_signal: bool) {
 pub(super) fn measure_trap(untrapped: &Untrapped, state: &State) {
     let local = local();
     let traps = || trap::is_on() && local.trap_is_safe.load(Relaxed) && local.is_checking();
-    if SIGNAL_NS.load(Relaxed) != 0 {
+    // The trap's own handler may be what starts the stopwatch.
+    if SIGNAL_NS.load(Relaxed) != 0 || !traps() || mask::block(untrapped, 0) & mask::SIGSYS != 0 {
         return;
     }
     let one_trap = |_| {

@@ -47,6 +47,11 @@ pub fn is_on() -> bool {
     state().is_on.get()
 }
 
+/// Whether the program believes that `SIGSYS` is blocked, though it is not.
+pub fn hides_block() -> bool {
+    state().hides_block.get()
+}
+
 /// Makes it safe to trap this thread, which happens once our code returns. On a thread that cannot
 /// be trapped, the byte only says that there is nothing to do.
 #[inline(always)]

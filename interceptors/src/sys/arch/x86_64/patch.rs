@@ -127,22 +127,35 @@ pub fn jumps_into(code: &[u8], target: &Range<usize>) -> bool {
 }
 
 /// Whether the function does nothing more from the start of `code` on, but return.
-pub fn only_returns(code: &[u8]) -> bool {
-    use Mnemonic::{Add, Jmp, Lea, Leave, Mov, Nop, Pop, Ret};
-    let mut decoder = Decoder::new(64, code, DecoderOptions::NONE);
-    for _ in 0..12 {
-        let instruction = decoder.decode();
-        match instruction.mnemonic() {
-            Ret => return true,
-            Nop | Leave | Pop | Mov | Add | Lea => {}
+///
+/// It knows only the instructions of an epilogue. The full decoder builds its tables at first use,
+/// which would stall a real-time thread, and hang a child that was forked meanwhile.
+pub fn only_returns(mut code: &[u8]) -> bool {
+    const MOST_INSTRUCTIONS: usize = 12;
+    let operand_bytes = |operand: &[u8]| {
+        let (mode, has_index) = (operand.first()? >> 6, operand[0] & 7 == 4);
+        let base = operand.get(usize::from(has_index))? & 7;
+        let displacement = [if base == 5 { 4 } else { 0 }, 1, 4, 0][usize::from(mode)];
+        Some(1 + usize::from(has_index && mode != 3) + displacement)
+    };
+    for _ in 0..MOST_INSTRUCTIONS {
+        let has_prefix = code.first().is_some_and(|byte| byte & 0xf0 == 0x40);
+        let Some((opcode, rest)) = code[has_prefix.into()..].split_first() else { break };
+        let skipped = match (opcode, rest) {
+            (0xc3, _) => return true,
+            // `nop`, `leave` and `pop`.
+            (0x90 | 0xc9 | 0x58..=0x5f, _) => Some(0),
+            // `mov` and `lea`.
+            (0x88..=0x8b | 0x8d, _) => operand_bytes(rest),
+            // `add` to the stack pointer.
+            (0x83, [0xc4, ..]) => Some(2),
             // Unoptimized code jumps over the landing pad of a `noexcept` function.
-            Jmp if instruction.op0_kind() == iced_x86::OpKind::NearBranch64
-                && decoder.set_position(instruction.near_branch_target() as usize).is_ok() =>
-            {
-                decoder.set_ip(instruction.near_branch_target());
-            }
-            _ => break,
-        }
+            (0xeb, &[distance @ ..0x80, ..]) => Some(1 + usize::from(distance)),
+            (0xe9, &[distance, 0, 0, 0, ..]) => Some(4 + usize::from(distance)),
+            _ => None,
+        };
+        let Some(next) = skipped.and_then(|bytes| rest.get(bytes..)) else { break };
+        code = next;
     }
     false
 }
