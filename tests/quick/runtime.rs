@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 
 const SELECTIONS: [&str; 2] = [
     "--package rtsan-interceptors --",
-    "--package rtsan-tests --test c_tests --test libc_table -- --skip ::clang::",
+    "--package rtsan-tests --test c_tests --test imports --test libc_table -- --skip ::clang::",
 ];
 
 fn main() -> ExitCode {
