@@ -131,8 +131,8 @@ pub static TABLE: &[Definition] = table! {
     "Accept violations that have none of your own code between the context and the call";
     |options, text| options.allow_third_party = value::boolean(text)?;
 
-    "warmup", "warmup" Form::Value("N|TIME");
-    "Leave the first N calls of each context unchecked, or all calls for a time (2s) after the start";
+    "warmup", "warmup" Form::Value("LENGTH");
+    "Leave the first calls of each context unchecked (3), or all calls for a time after the start (2s)";
     |options, text| options.warmup = value::warmup(text)?;
 
     "realtime", "realtime" Form::Repeated("SYMBOL");

@@ -1,7 +1,7 @@
 //! The rows of `libc.table`, and the real function behind each stub.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rtsan_core::calls::Class;
 use rtsan_core::kind::Kind;

@@ -57,10 +57,10 @@ fn judge_and_go_on(call: &mut Call<'_>) -> bool {
         (None, Run::Allowed(_), Some(_)) if call.site.direct => scopes::unchecked(|| forward(call)),
         // Only a signal handler can run in it, and that is still checked.
         (None, _, Some(_)) if call.site.direct => {
- let result = forward(call);
- checks::resume();
- result
- }
+            let result = forward(call);
+            checks::resume();
+            result
+        }
         (None, _, thread) => return go_on(call, run, thread),
     };
     if let Run::Allowed(after) = run {

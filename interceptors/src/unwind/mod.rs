@@ -11,7 +11,7 @@ mod rule;
 #[cfg(test)]
 mod tests;
 
-use std::ops::ControlFlow::{self, Break};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use self::cache::Hints;
 pub use self::moved::{note_move, unmoved};
@@ -90,6 +90,14 @@ impl Unwinder<'_> {
         visit: &mut dyn FnMut(Step) -> ControlFlow<()>,
     ) {
         self.walk(start, |address, _| Some(rule_at(private, address)), visit);
+    }
+
+    /// How many frames there are from `start` on.
+    pub fn depth(self, start: Start) -> usize {
+        self.fold(start, 0, |depth, _| {
+            *depth += 1;
+            Continue(())
+        })
     }
 
     /// The function that `frame` is in, and the stack pointer of its caller.

@@ -18,9 +18,12 @@ fn addresses(start: Start) -> Vec<usize> {
     untrapped(|untrapped| {
         let unwinder = Unwinder { untrapped, memory: &memory, callers: &NoCallers };
         untrapped.privately(|private| {
-            unwinder.trace(private, start, &mut |step| Continue(found.push(step.frame.pc)));
+            unwinder.trace(private, start, &mut |step| {
+                found.push(step.frame.pc);
+                Continue(())
+            });
         });
-        let cached = unwinder.fold(start, 0, |depth, _| Continue(*depth += 1));
+        let cached = unwinder.depth(start);
         assert_eq!(cached, found.len());
     });
     found

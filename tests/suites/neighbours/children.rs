@@ -50,12 +50,19 @@ fn a_setuid_child() {
 }
 
 #[test]
-fn a_child_that_cannot_reach_us() {
+fn a_child_that_cannot_open_our_descriptor_still_reaches_the_run() {
     let scratch = Scratch::new();
     let child = player(&scratch).executable("child");
-    let namespace = if getuid().is_root() { "" } else { "--map-root-user" };
-    let outcome = start(&format!("unshare {namespace} --pid --fork --mount-proc"), &child);
-    outcome.assert_stdout_has("`usleep`").assert_stderr_has("cannot reach rtsan-run");
+    fs::set_permissions(scratch.path(), Permissions::from_mode(0o755)).unwrap();
+    let mut ways =
+        vec!["unshare --map-root-user", "unshare --map-root-user --net --pid --fork --mount-proc"];
+    if getuid().is_root() {
+        ways.extend(["setpriv --reuid=65534", "setpriv --bounding-set=-all --inh-caps=-all"]);
+    }
+    for way in ways {
+        let outcome = start(way, &child);
+        outcome.assert_status(43).assert_stdout("played\nstatus 0\n").assert_stderr_has("`usleep`");
+    }
 }
 
 #[test]

@@ -13,7 +13,9 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[entry_point!("dssi_descriptor", descri
 const API: Api = Api { name: "DSSI", shares_handles: true, tracks_playing: false };
 
 type Descriptors = Function<fn(c_ulong) -> *const Descriptor>;
+type SelectProgram = Function<fn(Opaque, c_ulong, c_ulong)>;
 type RunSynth = Function<fn(Opaque, c_ulong, Opaque, c_ulong)>;
+type SelectProgram = Function<fn(Opaque, c_ulong, c_ulong)>;
 type RunSynths = Function<fn(c_ulong, *const Opaque, c_ulong, Opaque, Opaque)>;
 
 /// `DSSI_Descriptor`
@@ -22,7 +24,7 @@ struct Descriptor {
     _version: c_int,
     plugin: *const ladspa::Descriptor,
     _configure_and_get_program: [usize; 2],
-    select_program: Option<Function<fn(Opaque, c_ulong, c_ulong)>>,
+    select_program: Option<SelectProgram>,
     _get_midi_controller_for_port: usize,
     /// Each pair replaces its output and adds to it.
     run_synth: [Option<RunSynth>; 2],

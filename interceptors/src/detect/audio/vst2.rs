@@ -40,6 +40,7 @@ const LEVEL_OFFLINE: isize = 4;
 /// A library's `main` may be a program's, so this passes on all that such a one takes.
 type Main = Function<fn(usize, usize, usize) -> *mut Effect>;
 type Dispatcher = Function<fn(*mut Effect, i32, i32, isize, Opaque, f32) -> isize>;
+type SetParameter = Function<fn(*mut Effect, i32, f32)>;
 type Process = Function<fn(*mut Effect, Opaque, Opaque, i32)>;
 
 /// `AEffect`, as far as we need it.
@@ -48,7 +49,7 @@ struct Effect {
     magic: i32,
     dispatcher: Option<Dispatcher>,
     process: Option<Process>,
-    set_parameter: Option<Function<fn(*mut Effect, i32, f32)>>,
+    set_parameter: Option<SetParameter>,
     _get_parameter_to_version: [usize; 11],
     process_replacing: Option<Process>,
     process_double_replacing: Option<Process>,

@@ -321,8 +321,7 @@ impl Cycles {
         let rank = if is_drivers { Rank::Device } else { waiting.rank };
         let wait =
             Wait { rank, pc: call.start.frame.pc, sp: call.start.frame.sp, object: waiting.object };
-        let depth =
-            || thread.unwinder(untrapped).fold(call.start, 0, |depth, _| Continue(*depth += 1));
+        let depth = || thread.unwinder(untrapped).depth(call.start);
         let had_own = pacing.own().is_some();
         let outcome = pacing.step(wait, depth);
         if pacing.has_changed() || !had_own {

@@ -45,8 +45,8 @@ enum Change {
 
 impl Request {
     pub fn of(untrapped: &Untrapped, name: &str, [first, second, ..]: [usize; 6]) -> Option<Self> {
-        // SAFETY: the function only reads the thread pointer.
         let by_handle = || {
+            // SAFETY: the function only reads the thread pointer.
             if first as pthread_t == unsafe { libc::pthread_self() } {
                 Target::Own
             } else {

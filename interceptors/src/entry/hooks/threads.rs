@@ -16,9 +16,8 @@ pub fn create(untrapped: &Untrapped, call: &mut Call<'_>) {
     };
     let routine = &mut call.arguments()[routine];
     // SAFETY: the program passes null or its attributes.
-    if let Some(ours) =
-        unsafe { threads::start_routine(untrapped, attributes as *const _, *routine) }
-    {
+    let ours = unsafe { threads::start_routine(untrapped, attributes as *const _, *routine) };
+    if let Some(ours) = ours {
         *routine = ours;
         call.replacement = Some(|call| {
             let result = call.forward();
