@@ -26,8 +26,12 @@ pub fn parse<'a>(text: &'a str, first_version: &str) -> Vec<Symbol<'a>> {
                 Some((name, list)) => (name, versions_on_target(list, first_version)),
                 None => (name, vec![None]),
             };
+            // An older version may emulate the newest, and this one alias takes seven arguments.
+            let newest = versions.last().cloned().filter(|_| name != "__recvfrom_chk");
             symbols.extend(versions.into_iter().map(|version| {
-                let words = words.split_whitespace().collect();
+                let is_thin = newest.as_ref() == Some(&version);
+                let words =
+                    words.split_whitespace().filter(|&it| is_thin || it != "direct").collect();
                 Symbol { name, version, reported_as, section, words }
             }));
         }

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow::Continue;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use super::epoch;
@@ -102,7 +102,7 @@ pub fn after_loads(untrapped: &Untrapped, is_due: bool, work: impl Fn(&Locked<'_
         });
         let Some(changes) = changes.filter(|&changes| changes != relocated_at) else { return };
         relocated_at = changes;
-        let Some(dladdr) = search::next_definition("dladdr", None) else { continue };
+        let Some(dladdr) = real_dladdr() else { continue };
         let mut nothing = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
         // SAFETY: that is the function's type, the result has room, and any address will do.
         unsafe {
@@ -112,6 +112,15 @@ pub fn after_loads(untrapped: &Untrapped, is_due: bool, work: impl Fn(&Locked<'_
             );
         }
     }
+}
+
+/// It is looked up before libc's symbol may lead to our stub.
+fn real_dladdr() -> Option<usize> {
+    static DLADDR: AtomicUsize = AtomicUsize::new(0);
+    if DLADDR.load(Relaxed) == 0 {
+        DLADDR.store(search::next_definition("dladdr", None)?, Relaxed);
+    }
+    Some(DLADDR.load(Relaxed))
 }
 
 /// Lends the module that holds `address`, which is on this thread's stack or may be no code at all.

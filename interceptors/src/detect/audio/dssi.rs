@@ -15,7 +15,6 @@ const API: Api = Api { name: "DSSI", shares_handles: true, tracks_playing: false
 type Descriptors = Function<fn(c_ulong) -> *const Descriptor>;
 type SelectProgram = Function<fn(Opaque, c_ulong, c_ulong)>;
 type RunSynth = Function<fn(Opaque, c_ulong, Opaque, c_ulong)>;
-type SelectProgram = Function<fn(Opaque, c_ulong, c_ulong)>;
 type RunSynths = Function<fn(c_ulong, *const Opaque, c_ulong, Opaque, Opaque)>;
 
 /// `DSSI_Descriptor`
