@@ -133,7 +133,8 @@ impl Finding {
     fn blame_without_own_frame(&self) -> Blame<'_> {
         let (suspects, frames) = (self.suspects(), self.frames_in_context());
         let Some(Blame { frame, third_party }) = installed::worker(suspects) else {
-            let outermost = || frames.iter().rfind(|it| !it.is_ours() && self.context.is_some());
+            let is_callback = self.context.as_ref().is_some_and(|context| !context.is_thread());
+            let outermost = || frames.iter().rfind(|it| !it.is_ours() && is_callback);
             let frame = (frames.iter().find(|frame| frame.signal))
                 .or_else(outermost)
                 .or_else(|| frames.iter().find(|frame| !frame.is_ours()));

@@ -89,6 +89,12 @@ fn a_pattern_names_code_that_nothing_else_sets_apart() {
     run("--third-party /motor/ ./app").assert_clean();
     let outcome = run("--third-party ^engine_ ./app reserve");
     outcome.assert_status(43).assert_stderr_has(&marked("app.c", "USER"));
+
+    let options = "realtime=^engine_cycle$:third_party=/motor/:allow_third_party=1";
+    let alone = || Run::preloaded(scratch.join("app")).options(options);
+    alone().finish().assert_clean();
+    let summary = format!("SUMMARY: .*{}", marked("app.c", "USER"));
+    alone().arg("reserve").finish().assert_status(43).assert_stderr_matches(&summary);
 }
 
 #[test]
@@ -147,7 +153,7 @@ fn the_call_and_the_advice_fit_the_cause() {
     rtsan_run(&scratch, "--allow wake ./causes try-lock").assert_clean();
 
     let futex = rtsan_run(&scratch, "--write-suppressions rules ./causes futex");
-    futex.assert_reported(["syscall"]).assert_stderr_has(": syscall(futex), 1 time");
+    futex.assert_reported(["syscall"]).assert_stderr_has("lock: syscall(futex), 1 time");
     scratch.write("llvm", "function-name-matches:^syscall$");
     scratch.write("site", "call-site-matches:^syscall in main$");
     for rules in ["rules", "llvm", "site"] {
@@ -201,7 +207,7 @@ fn ardours_findings_are_its_engines_and_fit_on_a_few_screens() {
     let run = Run::wrapped([], "ardour7-lua").arg(fixture("blame/ardour.lua"));
     let outcome = server.client(run).env("HOME", home.path()).finish();
     outcome.assert_status(43).assert(outcome.stderr.lines().count() < 1000, "under 1000 lines");
-    let first = outcome.stderr.lines().find(|line| line.starts_with("Violations"));
+    let first = outcome.stderr.lines().find(|line| line.starts_with("Violations in"));
     outcome.assert(first.is_some_and(|it| it.contains("in libardour.so")), "libardour first");
     outcome.assert_stderr_has("ardour-dbgsym");
 }
