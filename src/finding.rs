@@ -57,6 +57,14 @@ impl Context {
         self.api == Self::THREAD
     }
 
+    /// Whether it is a plugin's callback beside its main one, which processes no audio. Those are
+    /// named `PLUGIN: CALLBACK`.
+    pub fn is_beside_audio(&self) -> bool {
+        let callbacks = ["start_processing", "stop_processing", "reset", "params.flush"];
+        let callback = self.name.rsplit_once(": ").map(|(_, callback)| callback);
+        self.api == "CLAP" && callback.is_some_and(|it| callbacks.contains(&it))
+    }
+
     /// Whether its file is what the user set out to check, even if that is installed: a plugin, or
     /// a function that they marked or named.
     pub fn is_chosen(&self) -> bool {

@@ -190,8 +190,10 @@ pub fn verdict(run: &Run, sites: &[Site<'_>]) -> String {
         let contexts = run.contexts.values().filter(|activity| activity.checked_calls() > 0);
         let contexts = counted(contexts.count(), "real-time context");
         format!("no violations in {} of {contexts}", counted(run.checked_calls(), "call"))
-    } else if run.contexts.values().any(|activity| activity.calls > 0) {
+    } else if run.contexts.values().any(|activity| activity.warmup_calls > 0) {
         "nothing was checked: every call fell within --warmup".into()
+    } else if run.contexts.values().any(|activity| activity.calls > 0) {
+        "nothing was checked: no audio was processed in real time".into()
     } else {
         "nothing was checked: no real-time context was ever entered".into()
     };

@@ -197,7 +197,12 @@ impl Run {
         total(self.failing().map(|(_, tally)| tally.count))
     }
 
+    /// It is 0 if plugins were only started and stopped, which says nothing about their audio.
     pub fn checked_calls(&self) -> u64 {
+        let mut checked = self.contexts.iter().filter(|(_, it)| it.checked_calls() > 0);
+        if checked.all(|(context, _)| context.is_beside_audio()) {
+            return 0;
+        }
         total(self.contexts.values().map(Activity::checked_calls))
     }
 

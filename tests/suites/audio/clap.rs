@@ -23,7 +23,8 @@ fn only_real_time_rendering_is_checked() {
     let plugin = compile(&scratch, "clap_plugin.cpp").library("my.clap");
     let host = compile(&scratch, "clap_host.c").executable("host");
     let run = |steps: &str| checked(&host).arg(&plugin).args(steps.split(' ')).finish();
-    assert_nothing_real_time(&run("offline -"));
+    let offline = run("offline -");
+    assert_nothing_real_time(offline.assert_stderr_has("no audio was processed in real time"));
     for steps in ["-", "offline realtime", "offline reload"] {
         run(steps).assert_blames(&[[FIRST, "CLAP", "My Plugin", "my.clap"]]);
     }
@@ -50,6 +51,7 @@ fn daw(scratch: &Scratch) -> impl Fn(&[&str], &str, Option<&Server>) -> Outcome 
 }
 
 const EXEC: [&str; 4] = [FIRST, "CLAP", "Synth: thread_pool.exec", "synth.clap"];
+const START: [&str; 4] = [SECOND, "CLAP", "Synth: start_processing", "synth.clap"];
 
 #[test]
 fn work_beside_process_is_checked_only_while_a_plugin_plays() {
@@ -58,20 +60,22 @@ fn work_beside_process_is_checked_only_while_a_plugin_plays() {
     let run = |steps: &str| daw(&[], &format!("./synth.clap {steps}"), None);
 
     let played = run("flush activate play play");
-    played.assert_blames(&[EXEC]);
+    played.assert_blames(&[START, EXEC]);
     played.assert_stderr_matches(r"Synth \(CLAP.*: 2 calls").assert_stderr_lacks("flush");
     played.assert_stderr_matches(r"Synth: thread_pool.exec \(CLAP.*: 8 calls");
     run("activate play reset flush").assert_blames(&[
+        START,
         EXEC,
         [SECOND, "CLAP", "Synth: reset", "synth.clap"],
         [SECOND, "CLAP", "Synth: params.flush", "synth.clap"],
     ]);
+    let reset = [SECOND, "CLAP", "Synth: reset", "synth.clap"];
     let stop = [SECOND, "CLAP", "Synth: stop_processing", "synth.clap"];
-    let start = [SECOND, "CLAP", "Synth: start_processing", "synth.clap"];
-    run("activate play sleep wake").assert_blames(&[EXEC, stop, start]);
-    run("activate play deactivate flush activate reset").assert_blames(&[EXEC, stop]);
-    run("activate play offline reset flush sleep wake").assert_blames(&[EXEC]);
-    assert_nothing_real_time(&run("flush activate reset flush deactivate"));
+    run("activate play sleep wake").assert_blames(&[START, EXEC, stop]);
+    run("activate play deactivate flush activate reset").assert_blames(&[START, EXEC, stop, reset]);
+    run("activate play offline reset flush sleep wake").assert_blames(&[START, EXEC]);
+    run("activate").assert_blames(&[START]);
+    assert_nothing_real_time(&run("flush reset flush"));
     assert_nothing_real_time(&run("offline activate play reset flush"));
     assert_nothing_real_time(&daw(&["--warmup", "2"], "./synth.clap activate play play", None));
 }
@@ -79,7 +83,7 @@ fn work_beside_process_is_checked_only_while_a_plugin_plays() {
 #[test]
 fn a_thread_pool_is_not_checked_while_its_host_freewheels() {
     let (server, scratch) = (Server::jack(), Scratch::new());
-    daw(&scratch)(&[], "./synth.clap activate freewheel", Some(&server)).assert_blames(&[]);
+    daw(&scratch)(&[], "./synth.clap activate freewheel", Some(&server)).assert_blames(&[START]);
 }
 
 #[test]
@@ -88,6 +92,8 @@ fn hundreds_of_instances_are_counted_across_copies_and_reloads() {
     let steps = "./synth.clap 300 ./copy.clap 200 activate play unload ./copy.clap activate play";
     let outcome = daw(&scratch)(&[], steps, None);
     outcome.assert_blames(&[
+        START,
+        [SECOND, "CLAP", "Synth: start_processing", "copy.clap"],
         EXEC,
         [FIRST, "CLAP", "Synth: thread_pool.exec", "copy.clap"],
         [SECOND, "CLAP", "Synth: stop_processing", "synth.clap"],

@@ -1,5 +1,4 @@
-//! `--realtime-thread` and `--realtime-threads`. The tests of scheduling need the right to use
-//! `SCHED_FIFO`, which `scripts/check` obtains.
+//! Which threads are checked, and what ends their cycles.
 
 use std::path::PathBuf;
 
@@ -8,10 +7,10 @@ use rustix::process::Signal;
 
 const NAMED: &str = "--realtime-thread ^control$";
 const WARMED: &str = "--realtime-thread ^control$ --warmup 1";
-const UNFINISHED: &str = "the thread control made too few periodic waits";
+const UNFINISHED: &str = "the real-time thread control never came back to a wait";
 const SCHEDULED: &str = "--realtime-threads";
-/// The set-up, and one after each of four waits.
-const FIVE_CYCLES: &str = r"\(thread, .*\): 5 calls";
+/// They lie between four waits.
+const THREE_CYCLES: &str = r"\(thread, .*\): 3 calls";
 
 struct Loops(PathBuf, Scratch);
 
@@ -36,7 +35,7 @@ impl Loops {
         self.run(flags, &format!("{way} absolute"))
             .assert_clean()
             .assert_stdout("done\n")
-            .assert_stderr_matches(FIVE_CYCLES);
+            .assert_stderr_matches(THREE_CYCLES);
         self.run(flags, &format!("{way} absolute rand")).assert_status(43).assert_reports("rand");
     }
 }
@@ -93,11 +92,11 @@ fn each_periodic_wait_is_allowed_and_ends_a_cycle() {
         loops
             .run(NAMED, &format!("setname {wait}"))
             .assert_clean()
-            .assert_stderr_matches(FIVE_CYCLES);
+            .assert_stderr_matches(THREE_CYCLES);
         let warmed = format!("{NAMED} --warmup 3");
         loops.run(&warmed, &format!("setname {wait} rand")).assert_reported(["rand"]);
     }
-    loops.run(&format!("{NAMED} --warmup 4"), "setname absolute rand").assert_clean();
+    loops.run(&format!("{NAMED} --warmup 4"), "setname absolute rand").assert_status(44);
 }
 
 #[test]
@@ -109,15 +108,13 @@ fn other_waits_are_violations() {
 }
 
 #[test]
-fn a_loop_without_a_periodic_wait_is_not_all_warm_up() {
+fn a_loop_that_sleeps_or_spins_does_not_pass_silently() {
     let paces = Loops::of("paces");
-    paces
-        .run(WARMED, "sleeps rand")
-        .assert_status(43)
-        .assert_reported(["rand", "usleep"])
-        .assert_stderr_has(UNFINISHED);
-    paces.run(WARMED, "condition").assert_reported(["pthread_cond_timedwait"]);
-    paces.run(WARMED, "spins rand").assert_reported(["rand"]);
+    paces.run(WARMED, "sleeps rand").assert_status(43).assert_reported(["rand", "usleep"]);
+    paces.run(WARMED, "condition").assert_clean();
+    paces.run(WARMED, "condition rand").assert_reported(["rand"]);
+    paces.run(WARMED, "spins rand").assert_reported(["rand"]).assert_stderr_has(UNFINISHED);
+    paces.run(WARMED, "spins").assert_clean().assert_stderr_has("not checked: control (no cycle)");
     paces.run(WARMED, "abandoned").assert_reported(["usleep"]);
     paces.run(&format!("{NAMED} --warmup 3"), "polls-once").assert_reported(["usleep"]);
     paces.run(&format!("{WARMED} --duration 2s"), "endless").assert_reported(["usleep"]);
@@ -144,7 +141,7 @@ fn what_a_launcher_does_before_exec_is_set_up() {
         .arg(&loops.0)
         .finish()
         .assert_clean()
-        .assert_stderr_lacks("too few periodic waits");
+        .assert_stderr_lacks("no cycle");
 }
 
 #[test]
@@ -159,8 +156,9 @@ fn a_cycle_that_never_ends_overruns() {
 #[test]
 fn each_thread_of_one_name_has_its_own_warm_up() {
     let paces = Loops::of("paces");
-    paces.run(WARMED, "periodic").assert_clean().assert_stderr_has("18 calls (2 unchecked");
-    paces.run(WARMED, "periodic rand").assert_reported(["rand"]).assert_stderr_has("rand, 7 times");
+    let flags = format!("{NAMED} --warmup 3");
+    paces.run(&flags, "periodic").assert_clean().assert_stderr_has("14 calls (4 unchecked");
+    paces.run(&flags, "periodic rand").assert_reported(["rand"]).assert_stderr_has("rand, 5 times");
 }
 
 #[test]
@@ -169,8 +167,8 @@ fn a_poll_that_cannot_wait_ends_no_cycle_unless_it_is_the_usual_wait() {
     paces
         .run(WARMED, "peeks")
         .assert_reported(["poll", "ppoll", "select", "pselect", "epoll_wait", "epoll_pwait2"])
-        .assert_stderr_has("): 18 calls");
-    paces.run(WARMED, "late").assert_clean().assert_stderr_has("): 18 calls");
+        .assert_stderr_has("): 14 calls");
+    paces.run(WARMED, "late").assert_clean().assert_stderr_has("): 14 calls");
 }
 
 #[test]
@@ -236,7 +234,7 @@ fn what_a_standard_library_does_round_a_threads_function_is_allowed() {
     Run::wrapped(NAMED.split(' '), cpp.executable("cpp"))
         .finish()
         .assert_clean()
-        .assert_stderr_matches(r"control \(thread, \S*cpp\): 1 call");
+        .assert_stderr_matches(r"control \(thread, \S*cpp\): 2 calls");
 
     let rust = scratch.join("rust");
     let rustc = Run::tool("rustc").args(["-O", "-o"]).arg(&rust);
