@@ -83,6 +83,10 @@ impl Audio {
 
     /// Gives each input another part of the signal.
     pub fn fill(&mut self, signals: &Signals, signal: Signal, time: u64, frames: u32) {
+        // Some plugins change the list of channels, which DAWs write anew for each block.
+        for (pointer, channel) in self.pointers.iter_mut().zip(&self.channels) {
+            *pointer = channel.pointer();
+        }
         for (number, channel) in self.channels[..self.inputs].iter_mut().enumerate() {
             let samples = &mut channel.items()[..frames as usize];
             let start = (time as usize + number * 1009) % TABLE_FRAMES;

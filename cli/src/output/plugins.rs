@@ -1,7 +1,9 @@
 //! The words for plugins and their triggers, which every output shares.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use rtsan_core::finding::Frame;
 use rtsan_core::pattern::short_name;
 
 use super::words::{counted, short_location};
@@ -28,8 +30,10 @@ pub fn outcome(judged: &Judged<'_>) -> String {
 /// The lines under a plugin's row that help to mend it.
 pub fn clues(run: &Run, judged: &Judged<'_>) -> Vec<String> {
     let plugin = judged.plugin;
-    // Of the system's frames, only the function that the plugin called tells anything.
-    let own = plugin.stack.iter().position(|frame| !frame.is_system()).unwrap_or(0);
+    // Of the frames in other modules, only the function that the plugin called tells anything.
+    let is_own =
+        |frame: &Arc<Frame>| frame.module.iter().any(|it| it.path.starts_with(&plugin.path));
+    let own = plugin.stack.iter().position(is_own).unwrap_or(0);
     let frames = plugin.stack.iter().skip(own.saturating_sub(1)).take(MOST_FRAMES).map(|frame| {
         let function = frame.function.as_deref().map(|name| format!(" in {}", short_name(name)));
         format!("At {}{}", short_location(run, frame), function.unwrap_or_default())
