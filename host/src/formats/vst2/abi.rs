@@ -49,7 +49,6 @@ pub mod opcode {
     pub const GET_CHUNK: i32 = 23;
     pub const SET_CHUNK: i32 = 24;
     pub const PROCESS_EVENTS: i32 = 25;
-    pub const CAN_BE_AUTOMATED: i32 = 26;
     pub const GET_PROGRAM_NAME_INDEXED: i32 = 29;
     pub const SET_BYPASS: i32 = 44;
     pub const GET_EFFECT_NAME: i32 = 45;

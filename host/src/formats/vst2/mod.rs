@@ -101,7 +101,7 @@ impl Module for File {
         ensure!(effect.fields().process_replacing.is_some(), "it has no `processReplacing`");
         let name = effect.text(opcode::GET_EFFECT_NAME, 0);
         let name = if name.is_empty() { self.name.clone() } else { name };
-        Ok(Box::new(Vst2 { effect, name, state: Vec::new(), from_editor: None }))
+        Ok(Box::new(Vst2 { effect, name, state: Vec::new(), bypasses: None }))
     }
 }
 
@@ -145,16 +145,6 @@ impl Instance {
         self.fields().parameters.max(0) as usize
     }
 
-    /// The bypass follows the real parameters.
-    fn set(self, index: usize, value: f64) {
-        if let Some(set) = self.fields().set_parameter.filter(|_| index < self.parameters()) {
-            // SAFETY: the parameter exists.
-            unsafe { set(self.0, index as i32, value as f32) };
-        } else {
-            self.tell(opcode::SET_BYPASS, 0, value as isize);
-        }
-    }
-
     fn resume(self) {
         self.tell(opcode::MAINS_CHANGED, 0, 1);
         self.tell(opcode::START_PROCESS, 0, 0);
@@ -170,8 +160,8 @@ struct Vst2 {
     effect: Instance,
     name: String,
     state: Vec<u8>,
-    /// Changes to what cannot be automated, which a host makes on its main thread.
-    from_editor: Option<Consumer<(usize, f64)>>,
+    /// Changes of the bypass, which a host makes on its main thread.
+    bypasses: Option<Consumer<bool>>,
 }
 
 impl Plugin for Vst2 {
@@ -221,17 +211,14 @@ impl Plugin for Vst2 {
         effect.tell(opcode::SET_BLOCK_SIZE, 0, setup.max_frames as isize);
         effect.resume();
 
-        let count = effect.parameters();
-        let automatable = (0..count).map(|it| effect.tell(opcode::CAN_BE_AUTOMATED, it, 0) > 0);
-        let (to_editor, from_editor) = RingBuffer::new(count + 1);
-        self.from_editor = Some(from_editor);
+        let (bypasses, receiver) = RingBuffer::new(1);
+        self.bypasses = Some(receiver);
         let Effect { inputs, outputs, .. } = effect.fields();
         Ok(Box::new(Running {
             effect,
             sample_rate: setup.sample_rate,
             audio: Audio::new(inputs.max(0) as usize, outputs.max(0) as usize, setup.max_frames),
-            automatable: automatable.collect(),
-            to_editor,
+            bypasses,
             midi: vec![MidiEvent::default(); MOST_MIDI_EVENTS],
             events: Box::new(Events { count: 0, reserved: 0, events: [null_mut(); _] }),
         }))
@@ -273,8 +260,8 @@ impl Plugin for Vst2 {
     }
 
     fn serve(&mut self) {
-        while let Some((index, value)) = self.from_editor.as_mut().and_then(|it| it.pop().ok()) {
-            self.effect.set(index, value);
+        if let Some(is_on) = self.bypasses.as_mut().and_then(|it| it.pop().ok()) {
+            self.effect.tell(opcode::SET_BYPASS, 0, is_on.into());
         }
     }
 }
@@ -289,8 +276,7 @@ struct Running {
     effect: Instance,
     sample_rate: f64,
     audio: Audio,
-    automatable: Vec<bool>,
-    to_editor: Producer<(usize, f64)>,
+    bypasses: Producer<bool>,
     midi: Vec<MidiEvent>,
     events: Box<Events>,
 }
@@ -337,10 +323,16 @@ impl Processor for Running {
         let mut count = 0;
         for event in block.events {
             match event.change {
-                Change::Parameter(index, value) if self.automatable.get(index) == Some(&true) => {
-                    self.effect.set(index, value);
+                // The bypass follows the real parameters.
+                Change::Parameter(index, value) if index == self.effect.parameters() => {
+                    let _ = self.bypasses.push(value > 0.0);
                 }
-                Change::Parameter(index, value) => drop(self.to_editor.push((index, value))),
+                Change::Parameter(index, value) => {
+                    if let Some(set) = self.effect.fields().set_parameter {
+                        // SAFETY: the parameter exists.
+                        unsafe { set(self.effect.0, index as i32, value as f32) };
+                    }
+                }
                 Change::Midi(midi) => {
                     self.midi[count] = MidiEvent::new(event.frame, midi.0);
                     self.events.events[count] = self.midi.as_mut_ptr().wrapping_add(count);
@@ -363,6 +355,6 @@ impl Processor for Running {
     }
 
     fn needs_main_thread(&mut self) -> bool {
-        self.to_editor.slots() < self.to_editor.buffer().capacity()
+        self.bypasses.is_full()
     }
 }
