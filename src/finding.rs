@@ -30,6 +30,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether the scan found it in code that did not run.
+    pub fn is_reachable(&self) -> bool {
+        self.kind == Kind::Reachable
+    }
+
     /// The function that was called, without its parameters, or `syscall(futex)`.
     pub fn call(&self) -> Cow<'_, str> {
         match &self.system_call {
@@ -68,9 +73,12 @@ impl Context {
     /// Whether its file is what the user set out to check, even if that is installed: a plugin, or
     /// a function that they marked or named.
     pub fn is_chosen(&self) -> bool {
+        Self::is_chosen_api(&self.api)
+    }
+
+    pub fn is_chosen_api(api: &str) -> bool {
         let plugin_formats = ["LADSPA", "DSSI", "LV2", "CLAP", "VST2", "VST3"];
-        [record::Context::ANNOTATED, Self::FUNCTION].contains(&&*self.api)
-            || plugin_formats.contains(&&*self.api)
+        [record::Context::ANNOTATED, Self::FUNCTION].contains(&api) || plugin_formats.contains(&api)
     }
 }
 

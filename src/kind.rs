@@ -38,6 +38,8 @@ pub enum Kind {
     Deadline,
     /// Output of a plugin that we play which is NaN or infinite.
     Nan,
+    /// A call that the scan found in code that did not run.
+    Reachable,
 }
 
 /// Which kinds fail a run.
@@ -62,7 +64,7 @@ impl Policy {
     /// are callbacks that we detected, where audio APIs wake threads by design.
     pub fn fails(self, kind: Kind, annotated: bool) -> bool {
         let by_default = match kind {
-            Kind::PageFault | Kind::Deadline | Kind::Nan => false,
+            Kind::PageFault | Kind::Deadline | Kind::Nan | Kind::Reachable => false,
             Kind::Wake => annotated,
             _ => true,
         };

@@ -41,6 +41,7 @@ pub enum Record<'a> {
     Figures(u64),
     /// This [held](Verdict::Held) violation is now to be judged.
     Confirmed(EntryId),
+    Pause(Pause<'a>),
 }
 
 /// A program image with the runtime in it, written before its first context.
@@ -136,7 +137,10 @@ impl Context<'_> {
     pub const FIGURES: usize = 5;
     /// For whole threads, how many are waiting for their first cycle.
     pub const UNPACED_THREADS: usize = 6;
-    pub const COUNTERS: usize = 7;
+    /// The number of the call at which to [`Pause`], or `u64::MAX` if there will be none. The thread
+    /// that pauses sets it to zero, and waits until `rtsan-run` changes that.
+    pub const NEXT_PAUSE: usize = 7;
+    pub const COUNTERS: usize = 8;
 }
 
 /// What was seen, which decides the headline of the report.
@@ -233,6 +237,43 @@ impl Progress {
     /// When it overruns, by `CLOCK_MONOTONIC`. Zero while its time does not run.
     pub const DUE_NS: usize = 3;
     pub const COUNTERS: usize = 4;
+}
+
+/// A thread that waits at the start of a context, while `rtsan-run` scans it. All addresses are in
+/// the memory of its process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause<'a> {
+    /// As in a [`Violation`].
+    pub process: EntryId,
+    pub pid: u32,
+    pub context: EntryId,
+    /// Which call of that it is, from 1.
+    pub call: u64,
+    /// An address in the context's function.
+    pub code: u64,
+    /// Set if the context lasts until the thread is back in the call that `stack` shows.
+    pub wait: Option<Wait>,
+    /// The return address, the stack pointer, the thread pointer, and the registers that a call
+    /// preserves, by number.
+    pub registers: Cow<'a, [u64]>,
+    /// Where the thread has those on its stack, for as long as it waits.
+    pub registers_at: u64,
+    /// For a scope or a cycle, the last byte of each call that led to it, innermost first.
+    pub stack: Cow<'a, [u64]>,
+    /// Each [`Module`], in the loader's order.
+    pub modules: Cow<'a, [EntryId]>,
+    /// The path for which [`Module::RUNTIME`] stands.
+    pub runtime: &'a [u8],
+}
+
+/// What else belongs to a thread's wait for its next cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Wait {
+    Plain,
+    /// The mutex of its condition.
+    WithLock,
+    /// The read of what its poll found ready, and the reply to a packet.
+    WithTransfer,
 }
 
 /// Something that the user must know about the checking itself.

@@ -66,6 +66,13 @@ pub fn all() -> Vec<Row> {
         row("threads-unique", "unique-threads", 3.0).reports(800).rounds(3),
         row("threads-unique-wrapper", "unique-threads", 50.0).reports(800).wrapped("").rounds(3),
 
+        // What the scan adds.
+        scan("scan-plugin", "/usr/lib/clap/ZamComp.clap", "", ["--no-scan", "--scan"], 50e6),
+        scan("scan-large", "/usr/bin/python3", "-c pass", [
+            "--allow-empty --warmup 1000000 --realtime ^PyImport_ImportModule$",
+            "--allow-empty --warmup 1000000 --realtime ^PyImport_ImportModule$ --scan",
+        ], 2e9),
+
         // Being there at all.
         memory("memory"),
         memory("memory-wrapper").wrapped(""),
@@ -108,6 +115,23 @@ fn big(name: &'static str, check: fn(Side) -> Side) -> Row {
     let side = Side::unchecked(Big(Runtime::None), "");
     let llvm = Reference::Llvm(Side::checked(Big(Runtime::Llvm), ""));
     row(name, "", 2.0).sides(side, check(side)).against(llvm).halts().rounds(3)
+}
+
+/// `flags` are those without the scan, and those with it.
+fn scan(
+    name: &'static str,
+    command: &'static str,
+    arguments: &'static str,
+    flags: [&'static str; 2],
+    limit_ns: f64,
+) -> Row {
+    let [without, with] =
+        flags.map(|flags| Side::unchecked(Installed(command), arguments).wrapped(flags));
+    row(name, "", 1.0)
+        .sides(without, with)
+        .added(Added::Ours)
+        .against(Reference::Limit(limit_ns))
+        .wall()
 }
 
 fn memory(name: &'static str) -> Row {

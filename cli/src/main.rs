@@ -12,6 +12,7 @@ mod own_options;
 mod plugins;
 mod process_status;
 mod run;
+mod scan;
 mod sdk;
 mod signals;
 

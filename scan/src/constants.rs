@@ -39,6 +39,8 @@ pub struct Indexed {
     pub base: u64,
     shift: u8,
     pub last: Option<u16>,
+    /// A branch has checked the index. If `last` is only a mask, the table may be shorter.
+    pub is_checked: bool,
 }
 
 /// `origin + (entry << shift)`, for some entry of a constant table.
@@ -72,17 +74,17 @@ impl Value {
         if let Self::Known(value) = self { Some(value) } else { None }
     }
 
-    fn at_most(last: u64) -> Self {
+    fn at_most(last: u64, is_checked: bool) -> Self {
         let last = u16::try_from(last).ok().filter(|&last| last <= MOST_ENTRIES);
         last.map_or(Self::Unknown, |last| {
-            Self::Indexed(Indexed { base: 0, shift: 0, last: Some(last) })
+            Self::Indexed(Indexed { base: 0, shift: 0, last: Some(last), is_checked })
         })
     }
 
     fn as_index(self) -> Indexed {
         match self {
             Self::Indexed(indexed) => indexed,
-            _ => Indexed { base: 0, shift: 0, last: None },
+            _ => Indexed { base: 0, shift: 0, last: None, is_checked: false },
         }
     }
 
@@ -133,7 +135,7 @@ impl Value {
             (Self::Entry(table), Add, Self::Known(by)) => {
                 Self::Entry(Table { origin: table.origin.wrapping_add(by), ..table })
             }
-            (_, And, Self::Known(mask)) => Self::at_most(mask),
+            (_, And, Self::Known(mask)) => Self::at_most(mask, false),
             (_, Add, Self::Known(by)) => {
                 let index = self.as_index();
                 Self::Indexed(Indexed { base: index.base.wrapping_add(by), ..index })
@@ -252,6 +254,12 @@ impl State {
                 let slot = self.slots.iter().find(|&&(slot, _)| slot == at);
                 slot.map_or(Value::Unknown, |&(_, value)| value.extend(width))
             }
+            // The entry of one table is the index of another.
+            Value::Entry(Table { origin: base, shift, .. }) => self.load(
+                Value::Indexed(Indexed { base, shift, ..Value::Unknown.as_index() }),
+                width,
+                constants,
+            ),
             Value::Indexed(index)
                 if 1 << index.shift >= u32::from(width.bytes)
                     && constants.is_constant(index.base) =>
@@ -308,8 +316,8 @@ impl State {
             (Condition::Below, true) | (Condition::AboveOrEqual, false) => limit.wrapping_sub(1),
             _ => return,
         };
-        if flags.left.known().is_none() && Value::at_most(last) != Value::Unknown {
-            self.set(register, Value::at_most(last));
+        if flags.left.known().is_none() && Value::at_most(last, true) != Value::Unknown {
+            self.set(register, Value::at_most(last, true));
         }
     }
 

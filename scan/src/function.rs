@@ -280,28 +280,27 @@ impl Builder<'_, '_> {
 
     /// The targets of a jump table. Empty if it is a table of functions instead.
     fn cases(&mut self, table: Table) -> Vec<u64> {
-        let view = self.view;
-        let entries = table.entries(view).map(Value::known);
-        let mut targets = if table.index.last.is_some() {
-            let all = entries.collect::<Option<Vec<_>>>().unwrap_or_default();
-            let has_cases = all.iter().any(|&target| !self.is_another_function(target));
-            // A case that cannot occur may point at the end of the function.
-            let is_case =
-                |target: &u64| has_cases && self.parts.iter().all(|part| part.end != *target);
-            Vec::from_iter(all.into_iter().filter(is_case))
-        } else {
-            // With no check of the index, as for a Rust enum, the table ends at the first entry that
-            // is no case, or where something else that the function uses begins.
-            let ends = Vec::from_iter(self.parts.iter().map(|part| part.end));
-            let [starts, constants] = self.instructions();
-            let cases = entries.enumerate().map_while(|(index, target)| {
-                let is_in_table = index == 0 || !constants.contains(&table.address_of(index));
-                target.filter(|target| {
-                    is_in_table && (starts.contains(target) || ends.contains(target))
-                })
-            });
-            cases.filter(|target| starts.contains(target)).collect()
+        let (view, parts) = (self.view, self.parts.clone());
+        let [starts, constants] = self.instructions();
+        let is_own = |target: &u64| parts.iter().any(|part| part.contains(target));
+        // A case that cannot occur may point at the end of the function.
+        let is_end = |target: &u64| !is_own(target) && parts.iter().any(|part| part.end == *target);
+        // With no check of the index, as for a Rust enum, the table ends at the first entry that is
+        // no case, or where something else that the function uses begins.
+        let is_in_table = |index: usize, target: &u64| match table.index.is_checked {
+            true => starts.contains(target) || !is_own(target) && view.0.is_code(*target),
+            false => {
+                starts.contains(target)
+                    && (index == 0 || !constants.contains(&table.address_of(index)))
+            }
         };
+        let entries = table.entries(view).enumerate().map_while(|(index, entry)| {
+            entry.known().filter(|target| is_end(target) || is_in_table(index, target))
+        });
+        let mut targets = Vec::from_iter(entries.filter(|target| !is_end(target)));
+        if targets.iter().all(|&target| self.is_another_function(target)) {
+            return Vec::new();
+        }
         self.spend(targets.len());
         targets.sort_unstable();
         targets.dedup();

@@ -59,6 +59,8 @@ pub enum Relocation<'a> {
     Symbol(&'a [u8]),
     /// Whatever a resolver function chooses.
     Chosen,
+    /// Not a pointer, but a library's variable of this size, of which an executable has a copy.
+    Copy(u64),
     Other,
 }
 
@@ -154,7 +156,9 @@ impl<'a> Image<'a> {
             return None;
         }
         let all = self.relocations.get_or_init(|| self.read_relocations());
-        all.binary_search_by_key(&address, |&(at, _)| at).ok().map(|index| all[index].1)
+        let &(start, nearest) = all[..all.partition_point(|&(at, _)| at <= address)].last()?;
+        let bytes = if let Relocation::Copy(bytes) = nearest { bytes } else { 1 };
+        (address - start < bytes).then_some(nearest)
     }
 
     fn read_relocations(&self) -> Vec<(u64, Relocation<'a>)> {
@@ -189,10 +193,11 @@ impl<'a> Image<'a> {
     }
 
     fn read_relocation(&self, entry: &elf::Rela64<Little>) -> Option<(u64, Relocation<'a>)> {
-        let [relative, chosen, absolute, data, jump] = match self.processor {
+        let [relative, chosen, copy, absolute, data, jump] = match self.processor {
             Processor::X86_64 => [
                 elf::R_X86_64_RELATIVE,
                 elf::R_X86_64_IRELATIVE,
+                elf::R_X86_64_COPY,
                 elf::R_X86_64_64,
                 elf::R_X86_64_GLOB_DAT,
                 elf::R_X86_64_JUMP_SLOT,
@@ -200,6 +205,7 @@ impl<'a> Image<'a> {
             Processor::Aarch64 => [
                 elf::R_AARCH64_RELATIVE,
                 elf::R_AARCH64_IRELATIVE,
+                elf::R_AARCH64_COPY,
                 elf::R_AARCH64_ABS64,
                 elf::R_AARCH64_GLOB_DAT,
                 elf::R_AARCH64_JUMP_SLOT,
@@ -213,6 +219,7 @@ impl<'a> Image<'a> {
         let relocation = match symbol.and_then(|it| symbols.symbol_name(Little, it).ok()) {
             _ if kind == relative => Relocation::Own(addend.cast_unsigned()),
             _ if kind == chosen => Relocation::Chosen,
+            _ if kind == copy => Relocation::Copy(symbol?.st_size(Little)),
             Some(name) if addend == 0 && (is_in_got || kind == absolute) => {
                 Relocation::Symbol(name)
             }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rtsan_core::calls::{self, Class};
+use rtsan_core::calls::{self, Class, devices};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
 
@@ -150,9 +150,17 @@ pub fn anywhere(symbol: &str, stands_for_libc: bool) -> Option<Callee> {
     if FATAL.contains(&symbol) && (is_reserved || stands_for_libc) {
         return Some(Callee::Fatal);
     }
-    // It only compares types, through virtual calls of the C++ library's own.
-    if symbol == "__dynamic_cast" {
-        return Some(Callee::Harmless);
+    match symbol {
+        // It only compares types, through virtual calls of the C++ library's own.
+        "__dynamic_cast" => return Some(Callee::Harmless),
+        // A JACK client's own thread is real-time from the one to the other.
+        "jack_cycle_wait" => return Some(Callee::Harmless),
+        "jack_cycle_signal" => return Some(Callee::Hook(Hook::Disable)),
+        _ if devices::serves_callbacks(symbol) => return Some(Callee::Harmless),
+        _ if devices::use_of(symbol).is_some() => {
+            return Some(Callee::blocking(Event::LibraryCall, Kind::Io, symbol));
+        }
+        _ => {}
     }
     let is_unmistakable = || {
         calls::blocking::find(symbol).is_some()

@@ -3,6 +3,7 @@
 //! A [`Scanner`] reads the files of one process. It follows direct calls, tail calls, jump tables
 //! and imports from the code alone. For indirect calls it evaluates the code on the registers and
 //! memory of a thread that has paused at the start of its context. It never writes to the program.
+//! Breakpoints would show only the calls that run, and kill a thread that has `SIGTRAP` blocked.
 //!
 //! Nothing here trusts a file or the program's memory. Whatever cannot be made out is a
 //! [gap](Reach::gaps), and time and memory are bounded by [`MOST_INSTRUCTIONS`].
@@ -64,11 +65,6 @@ impl<'a> Scanner<'a> {
         Self { code: code::Code::new(program), leads: pointers::Leads::default() }
     }
 
-    /// The index of the module that holds `address`.
-    pub fn module_at(&self, address: u64) -> Option<usize> {
-        self.code.program.module_at(address)
-    }
-
     /// Scans the context that `thread` is about to run. `targets` are that context's, and grow with
     /// each scan.
     pub fn scan(
@@ -85,6 +81,7 @@ impl<'a> Scanner<'a> {
             Err((address, obstacle)) => return Reach::lost(address, obstacle),
         };
         pointers::find(&mut self.code, &mut self.leads, &roots, thread, memory, targets);
-        Reach::from(&mut self.code, &roots, targets, memory)
+        let wait = if let &Start::Cycle(_, wait) = start { Some(wait) } else { None };
+        Reach::from(&mut self.code, &roots, wait, targets, memory)
     }
 }

@@ -24,17 +24,20 @@ pub struct Thread {
 
 #[derive(Clone)]
 pub struct Registers {
-    values: [u64; REGISTERS],
+    /// On the heap, since each nested call that is evaluated holds several copies.
+    values: Box<[u64; REGISTERS]>,
     /// A bit for each register.
     known: u128,
     flags: Option<(u64, u64, Comparison)>,
 }
 
 impl Registers {
-    pub const UNKNOWN: Self = Self { values: [0; _], known: 0, flags: None };
+    pub fn unknown() -> Self {
+        Self { values: Box::new([0; _]), known: 0, flags: None }
+    }
 
     pub fn of(thread: &Thread, convention: &Convention) -> Self {
-        let mut registers = Self::UNKNOWN;
+        let mut registers = Self::unknown();
         let preserved = convention.preserved.iter().copied().zip(thread.preserved.iter().copied());
         let pointers =
             [(STACK_POINTER, thread.stack_pointer), (THREAD_POINTER, thread.thread_pointer)];
@@ -78,7 +81,7 @@ impl Registers {
 
     /// As after a call of which nothing is known.
     pub fn clobber(&mut self, convention: &Convention) {
-        let before = std::mem::replace(self, Self::UNKNOWN);
+        let before = std::mem::replace(self, Self::unknown());
         self.restore(&before, convention);
     }
 }

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use rtsan_core::calls::{allocators, devices};
 use rtsan_core::kind::Kind;
+use rtsan_core::record::{Event, Wait};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::code::{Code, Part, Region};
@@ -27,6 +29,8 @@ pub struct Reach {
     pub followed: usize,
     /// How many paths end in an abort, a panic or a throw, and so were left out.
     pub fatal: usize,
+    /// None unless the context is a cycle.
+    wait: Option<Wait>,
     /// The roots come first, and the rest in the order of their distance from them.
     nodes: Vec<Node>,
 }
@@ -61,19 +65,20 @@ pub struct Chain {
     pub steps: Vec<Step>,
     /// The index in `steps` of the call that is to blame.
     pub blamed: usize,
+    /// A number for the function that has that call.
+    pub function: usize,
 }
 
-/// What a thread's own waiting consists of, besides the call in which it waits.
-fn is_part_of_wait(wait: &Call, other: &Call) -> bool {
-    match wait.function.as_str() {
-        name if name.contains("cond_") || name.starts_with("cnd_") => {
-            other.function.starts_with("pthread_mutex_") || other.function.starts_with("mtx_")
-        }
-        name if name.contains("poll") || name.contains("select") => {
-            other.function.ends_with("read")
-        }
-        _ => false,
-    }
+/// Whether `call` belongs to a thread's waiting, if the function with the loop or the wait makes it.
+fn is_part_of(wait: Wait, call: &Call) -> bool {
+    let parts: &[&str] = match wait {
+        Wait::Plain => &[],
+        Wait::WithLock => &["mutex_", "mtx_", "Mutex::", "cond_", "cnd_", "Condvar::"],
+        Wait::WithTransfer => &["recv", "send"],
+    };
+    let rearms_timer = ["timerfd_settime", "timer_settime", "setitimer"];
+    parts.iter().chain(&rearms_timer).any(|part| call.function.contains(part))
+        || wait == Wait::WithTransfer && ["read", "eventfd_read"].contains(&&*call.function)
 }
 
 struct Walk<'a, 'b> {
@@ -97,6 +102,7 @@ impl Reach {
     pub(crate) fn from(
         code: &mut Code<'_>,
         roots: &[Root],
+        wait: Option<Wait>,
         targets: &Targets,
         memory: &Snapshot<'_>,
     ) -> Self {
@@ -118,54 +124,59 @@ impl Reach {
             walk.reach.nodes.push(Node { caller, is_root: true, edges: Vec::new() });
             caller = root.waits_at.map(|site| (Step { site, is_tail: false }, node));
         }
-        let wait = roots.first().and_then(|root| {
-            let function = &root.region.function;
-            let block = &function.blocks[function.calls_at(root.waits_at?).next()?];
-            let Exit::Call { callees: Some(callees), .. } = &block.exit else { return None };
-            if let [Callee::Blocking(call)] = &callees[..] { Some(call.clone()) } else { None }
-        });
         for (node, root) in roots.iter().rev().enumerate() {
             walk.visit(node, &root.region, root.waits_at);
-            let edges = &mut walk.reach.nodes[node].edges;
-            edges.retain(|(_, edge)| match (edge, &wait) {
-                (Edge::Blocking(call), Some(wait)) => !is_part_of_wait(wait, call),
-                _ => true,
-            });
         }
         while let Some((node, entry)) = walk.pending.pop_front() {
             let region = walk.code.whole(entry, memory);
             walk.visit(node, &region, None);
         }
         let (followed, fatal) = (walk.followed.len(), walk.fatal.len());
-        Self { gaps: walk.gaps.into_iter().collect(), followed, fatal, nodes: walk.reach.nodes }
+        Self {
+            gaps: walk.gaps.into_iter().collect(),
+            followed,
+            fatal,
+            wait,
+            nodes: walk.reach.nodes,
+        }
     }
 
     /// A chain for each site that `is_own` and each kind of call that `counts`, if the one leads to
     /// the other through no further such site. The calls in the context's own function are all own.
+    /// Of two chains to the same call, the nearer site's comes first.
     pub fn chains(
         &self,
         counts: impl Fn(&Call) -> bool,
         mut is_own: impl FnMut(u64) -> bool,
     ) -> Vec<Chain> {
+        let counts = |call: &Call| {
+            counts(call) && (self.wait.is_none() || devices::use_of(&call.function).is_none())
+        };
         let mut callers = vec![Vec::new(); self.nodes.len()];
-        let mut pending = VecDeque::new();
+        let mut direct = Vec::new();
         for (node, Node { edges, .. }) in self.nodes.iter().enumerate() {
             for (step, edge) in edges {
                 match edge {
                     Edge::Node(callee) => callers[*callee].push((node, *step)),
-                    Edge::Blocking(call) if counts(call) => {
-                        pending.push_back((node, *step, call, None))
-                    }
+                    Edge::Blocking(call) if counts(call) => direct.push((node, *step, call, None)),
                     Edge::Blocking(_) => {}
                 }
             }
         }
+        // Of a `push_back`, say that it allocates rather than that it frees.
+        let (mut freeing, mut pending): (VecDeque<_>, VecDeque<_>) = direct
+            .into_iter()
+            .partition(|(_, _, call, _)| allocators::ignores_null(&call.function));
         // Searches backwards from the blocking calls, so the first way to any place is the shortest.
         let mut ways: FxHashMap<(usize, Kind), (Step, Option<usize>)> = FxHashMap::default();
         let (mut chains, mut blamed) = (Vec::new(), FxHashSet::default());
-        while let Some((node, step, call, callee)) = pending.pop_front() {
+        while let Some((node, step, call, callee)) =
+            pending.pop_front().or_else(|| freeing.pop_front())
+        {
             let is_outermost = self.nodes[node].is_root;
-            if !(is_outermost || is_own(step.site)) {
+            // The chain of a function that is marked as blocking starts in it, but the mistake is the call.
+            let is_mark = callee.is_none() && call.event == Event::BlockingCall;
+            if !(is_outermost || !is_mark && is_own(step.site)) {
                 if let std::collections::hash_map::Entry::Vacant(way) =
                     ways.entry((node, call.kind))
                 {
@@ -176,7 +187,9 @@ impl Reach {
                             .map(|&(caller, step)| (caller, step, call, Some(node))),
                     );
                 }
-            } else if blamed.insert((step.site, call.kind)) {
+            } else if !(is_outermost && self.wait.is_some_and(|wait| is_part_of(wait, call)))
+                && blamed.insert((step.site, call.kind))
+            {
                 let inward = std::iter::successors(Some((step, callee)), |&(_, callee)| {
                     Some(ways[&(callee?, call.kind)])
                 });
@@ -187,10 +200,9 @@ impl Reach {
                     self.nodes[caller].caller
                 });
                 steps.extend(outward.map(|(step, _)| step).take(LONGEST_CHAIN - steps.len()));
-                chains.push(Chain { call: call.clone(), steps, blamed });
+                chains.push(Chain { call: call.clone(), steps, blamed, function: node });
             }
         }
-        chains.sort_by_key(|chain| (chain.steps.len(), chain.steps[chain.blamed].site));
         chains
     }
 }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rtsan_core::record::Wait;
+
 use crate::code::{Code, End, Nesting, Region};
 use crate::function::Function;
 use crate::judge::Obstacle;
@@ -16,7 +18,7 @@ pub enum Start {
     /// The stack of the call that has opened a scope.
     Scope(Vec<u64>),
     /// The stack of the call in which a thread waits for its work.
-    Cycle(Vec<u64>),
+    Cycle(Vec<u64>, Wait),
 }
 
 /// One frame of a context that has begun.
@@ -39,7 +41,7 @@ pub fn roots(
             Ok(vec![Root { region: code.whole(entry, memory), resumes_at: 0, waits_at: None }])
         }
         Start::Scope(stack) => scope(code, stack, memory),
-        Start::Cycle(stack) => cycle(code, stack, memory),
+        Start::Cycle(stack, _) => cycle(code, stack, memory),
     }
 }
 

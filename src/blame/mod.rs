@@ -54,7 +54,9 @@ impl Finding {
     pub fn blame(&self) -> Blame<'_> {
         // The stack starts inside a function that is marked as blocking, but the mistake is the call.
         let is_marked = self.event == Event::BlockingCall;
-        let caller = is_marked.then(|| self.own_frame(self.suspects().get(1..)?)).flatten();
+        let marked =
+            self.suspects().iter().position(|frame| !frame.is_ours()).filter(|_| is_marked);
+        let caller = marked.and_then(|marked| self.own_frame(&self.suspects()[marked + 1..]));
         match caller.or_else(|| self.own_frame(self.suspects())) {
             Some(frame) => Blame { frame: Some(frame), third_party: None },
             None => self.blame_without_own_frame(),

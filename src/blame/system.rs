@@ -31,7 +31,7 @@ impl Module {
         stem.split_once("-2.").map_or(stem, |(name, _)| name)
     }
 
-    pub(crate) fn is_glibc(&self) -> bool {
+    pub fn is_glibc(&self) -> bool {
         let library = self.library();
         library == "ld" || library.starts_with("ld-linux") || has(GLIBC, library)
     }

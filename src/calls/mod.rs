@@ -2,6 +2,7 @@
 
 pub mod allocators;
 pub mod blocking;
+pub mod devices;
 pub mod system;
 #[expect(dead_code, reason = "the build script of the runtime reads the other fields")]
 mod table;

@@ -31,7 +31,7 @@ pub struct Flag {
 pub enum Form {
     /// Takes no value, and turns the option on, or off if the flag starts with `no-`.
     Switch,
-    /// A switch that is on by default, and that this other flag turns off.
+    /// A switch that may be on by default, and that this other flag turns off.
     Toggle(&'static str),
     /// Takes a value, which the help calls this.
     Value(&'static str),
@@ -120,7 +120,7 @@ pub static TABLE: &[Definition] = table! {
     |options, text| value::kinds(text)?.into_iter().for_each(|kind| options.policy.allow(kind));
 
     "deny", "deny" Form::Repeated("KIND");
-    "Fail on a kind that is accepted by default: page-fault, nan, or wake in a detected callback";
+    "Fail on a kind that is accepted by default: page-fault, nan, reachable, or wake in a detected callback";
     |options, text| value::kinds(text)?.into_iter().for_each(|kind| options.policy.deny(kind));
 
     "third_party", "third-party" Form::Repeated("PATTERN");
@@ -150,6 +150,10 @@ pub static TABLE: &[Definition] = table! {
     "realtime_threads", "realtime-threads" Form::Toggle("no-realtime-threads");
     "Check the whole of every thread that feeds a sound device or asks for real-time priority";
     |options, text| options.realtime_threads = Some(value::boolean(text)?);
+
+    "scan", "scan" Form::Toggle("no-scan");
+    "Scan real-time code that did not run for blocking calls, as --plugin does by default";
+    |options, text| options.scan = value::boolean(text)?;
 
     "timing", "timing" Form::Switch;
     "Measure each context's durations, page faults and context switches";

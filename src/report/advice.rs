@@ -16,6 +16,9 @@ pub fn advice(finding: &Finding) -> &'static str {
         names.any(|caller| parts.split(',').any(|part| caller.contains(part)))
     };
     match finding.kind {
+        Kind::Reachable => {
+            "This call was not made, and may never be, as when a push_back always finds reserved space. If it can be made, move it out of real-time code; if not, suppress it."
+        }
         _ if finding.event == Event::Unbalanced => {
             "Pair each exit with an enter, and each enable with a disable, on the same thread; a scoped guard does that."
         }

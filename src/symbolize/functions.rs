@@ -70,3 +70,10 @@ pub fn functions(
     unless_corrupt(list).ok_or_else(|| "its symbol table is corrupt".to_owned())?;
     debug.map(drop).map_err(|problem| problem.to_string())
 }
+
+/// The bytes of the file that was loaded. They stay mapped until the process ends.
+pub fn map_for_good(module: &Identity) -> Result<&'static [u8], String> {
+    let store = Box::leak(Box::default());
+    let locator = Locator { store, debug_folder: Path::new(""), download: None };
+    Ok(locator.binary(module).map_err(|problem| problem.to_string())?.mapping.bytes())
+}

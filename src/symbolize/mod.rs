@@ -22,7 +22,7 @@ pub use self::demangle::demangle;
 use self::demangle::is_mangled;
 use self::dwarf::Dwarf;
 use self::elf::{Elf, Store};
-pub use self::functions::{Function, functions};
+pub use self::functions::{Function, functions, map_for_good};
 pub(crate) use self::linkage::Linkage;
 use self::locate::Locator;
 use self::mapping::Mapping;

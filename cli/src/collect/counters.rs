@@ -57,6 +57,13 @@ impl Counters {
         });
         let wakes = self.read(&context[Context::WAKES], 0);
         let warmup_calls = self.read(&context[Context::WARMUP_CALLS], 0).min(calls);
-        Activity { calls, warmup_calls, wakes, timing, fewest_calls: (calls > 0).then_some(calls) }
+        Activity {
+            calls,
+            warmup_calls,
+            wakes,
+            timing,
+            fewest_calls: (calls > 0).then_some(calls),
+            scan: None,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Takes each record as it comes, and adds it all up at the end.
 
+mod reachable;
 mod unfinished;
 
 use std::collections::HashSet;
@@ -25,6 +26,7 @@ use super::violations::{Sighting, Violations};
 use crate::output::words::counted;
 use crate::output::{Console, debuginfod};
 use crate::run::{Activity, Run, total};
+use crate::scan::Scans;
 
 #[derive(Default)]
 pub struct Collected {
@@ -45,6 +47,7 @@ pub struct Intake {
     pub host_frames: Option<HostFrames>,
     processes: Processes,
     resolver: Resolver,
+    scans: Scans,
     test_names: TestNames,
     counters: Counters,
     contexts: IndexMap<EntryId, LiveContext>,
@@ -83,6 +86,7 @@ impl Intake {
             host_frames: None,
             processes,
             resolver: debuginfod::resolver(),
+            scans: Scans::new(channel),
             test_names: TestNames::default(),
             counters: Counters::new(clock),
             contexts: IndexMap::new(),
@@ -125,6 +129,7 @@ impl Intake {
                 }
             }
             (Ok(Record::Violation(violation)), Some(counters)) => self.judge(&violation, counters),
+            (Ok(Record::Pause(pause)), _) => self.scan(&pause),
             (Ok(Record::Notice(notice)), _) => self.note(&notice),
             _ => self.undecodable = true,
         }
@@ -161,6 +166,7 @@ impl Intake {
         }
         finding.apply_third_party(&settings.options);
         finding.test = self.test_names.of(&finding);
+        self.scans.note(&finding);
         self.violations.add(violation, finding, counters, settings, &mut self.console);
     }
 
@@ -208,7 +214,7 @@ impl Intake {
         self.violations.print_repeats(&mut self.console);
         self.violations.print_statistics(&self.processes, &self.counters, &mut self.console);
         let sightings = self.violations.sightings(&self.counters);
-        let violation_status = self.violations.move_into(&mut self.run, &self.counters);
+        let mut violation_status = self.violations.move_into(&mut self.run, &self.counters);
         self.add_passing_commands();
         for LiveContext { context, activity, .. } in self.contexts.values() {
             let total = self.run.contexts.entry(context.clone()).or_default();
@@ -220,6 +226,7 @@ impl Intake {
                 || self.run.stacks.keys().any(|it| it.0.context.as_ref() == Some(context));
             !context.is_thread() || activity.calls > 0 || has_findings()
         });
+        self.add_reachable(&mut violation_status);
         // After a failure, such as a function that cannot be hooked, this would only mislead.
         if self.run.failures.is_empty() {
             self.run.failures.extend(self.processes.unmatched(&self.matched, &self.run.threads));

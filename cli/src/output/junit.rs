@@ -7,6 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use rtsan_core::report::{Style, printable, stack};
 
 use super::plugins;
+use super::scan_words;
 use super::words::{self, counted};
 use crate::run::{CaseResult, Outcome, Run, Site, total};
 
@@ -45,6 +46,9 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     if let gaps @ [_, ..] = &run.gaps()[..] {
         suite.set_system_err(lines(gaps.iter().map(|gap| format!("Not checked: {gap}"))));
     }
+    if let notes @ [_, ..] = &scan_words::notes(run)[..] {
+        suite.set_system_out(lines(notes.iter().cloned()));
+    }
     suite.set_time(time);
     let mut report = Report::new(SUITE);
     report.set_time(time).add_test_suite(suite).serialize(out).map_err(io::Error::other)
@@ -57,7 +61,9 @@ fn case(run: &Run, name: &str, result: &CaseResult<'_>) -> TestCase {
         status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(text(error));
     } else if let Some(&(worst, _)) = failing.first() {
-        let violations = counted(total(failing.iter().map(|&(_, count)| count)), "violation");
+        let alike = failing.iter().filter(|(site, _)| site.reachable == worst.reachable);
+        let noun = if worst.reachable { "reachable call" } else { "violation" };
+        let violations = counted(total(alike.map(|&(_, count)| count)), noun);
         let (call, place) = (words::call(worst.calls[0].finding()), words::title(run, worst));
         status = TestCaseStatus::non_success(NonSuccessKind::Failure);
         status.set_type(worst.calls[0].finding().kind.to_string());
@@ -88,7 +94,8 @@ fn describe(run: &Run, name: &str, sites: &[(&Site<'_>, u64)]) -> String {
     let mut all = Vec::new();
     for &(site, count) in sites.iter().take(MOST_SITES) {
         let owner = site.third_party.map(|owner| format!(" ({owner})")).unwrap_or_default();
-        all.push(format!("{}{owner}, {}", words::title(run, site), counted(count, "time")));
+        let times = words::times(site.stacks[0].0, count);
+        all.push(format!("{}{owner}, {times}", words::title(run, site)));
         all.extend(site.source().and_then(|it| Some(format!("    | {}", run.line_at(it)?.trim()))));
         let stacks = site.stacks.iter();
         let mut own = stacks.filter(|(_, it)| it.tests.is_empty() || it.tests.contains_key(name));

@@ -11,6 +11,7 @@ mod junit;
 mod plugins;
 mod replay;
 mod sarif;
+mod scan_words;
 mod selection;
 mod summary;
 mod suppressions;
@@ -146,7 +147,8 @@ impl Outputs {
         let is_logged = matches!(Log::new(options.log_path.as_deref(), 0), Log::File(_));
         let (mut selection, options) = (Selection::default(), Arc::new(options.clone()));
         let is_wanted = !self.detail.quiet && !is_logged;
-        for (stack, tally) in run.stacks.iter().filter(|(it, _)| is_wanted && !it.0.allowed) {
+        let made = run.stacks.iter().filter(|(it, _)| !it.0.allowed && !it.0.is_reachable());
+        for (stack, tally) in made.filter(|_| is_wanted) {
             let times = if options.suppress_equal_stacks { 1 } else { tally.count };
             if self.detail.all || times > 1 || selection.admits(&stack.0) {
                 let (finding, options) = (stack.0.clone(), options.clone());

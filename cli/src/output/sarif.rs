@@ -12,7 +12,7 @@ use rtsan_core::pattern::short_name;
 use rtsan_core::report::{advice, printable};
 use serde_json::{Value, json};
 
-use super::words::{self, counted};
+use super::{scan_words, words};
 use crate::run::{Call, Ending, Outcome, Run, Site, without_dots};
 
 const SCHEMA: &str =
@@ -52,6 +52,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         _ => ("exitCode", run.status()),
     };
     notices.extend(run.gaps().iter().map(|text| notice("warning", text)));
+    notices.extend(scan_words::notes(run).iter().map(|text| notice("note", text)));
     let mut log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -87,6 +88,7 @@ fn rule(kind: Kind) -> Value {
         Kind::PageFault => "A page fault occurs",
         Kind::Deadline => "The deadline is missed",
         Kind::Nan => "Output that is NaN or infinite",
+        Kind::Reachable => "A call that blocks can be reached",
     };
     let why = "Real-time code must finish in a bounded time, and this has no bound.";
     json!({
@@ -100,10 +102,11 @@ fn rule(kind: Kind) -> Value {
 
 fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Value {
     let finding = call.finding();
-    let (what, times) = (words::call_and_routes(call), counted(call.count, "time"));
+    let (what, times) = (words::call_and_routes(call), words::times(finding, call.count));
     let mut text = format!("{what} in real-time code, {times}.");
+    let reached = if site.reachable { "can be reached" } else { "was reached" };
     for (context, frequency) in site.contexts.iter().take(MOST_CONTEXTS) {
-        text += &format!(" This place was reached {}.", words::frequency(context, frequency));
+        text += &format!(" This place {} {}.", reached, words::frequency(context, frequency));
     }
     text.extend(
         site.third_party
@@ -113,7 +116,10 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
     text.extend(super::plugins::site_triggers(run, site).iter().map(|line| format!(" {line}.")));
     let stacks = call.findings.iter().take(MOST_STACKS).map(|finding| {
         let frames = finding.stack.iter().map(|frame| json!({ "location": location(run, frame) }));
-        let thread = message(&format!("Thread {}", finding.thread_name));
+        let thread = match finding.is_reachable() {
+            true => message("The shortest chain of calls"),
+            false => message(&format!("Thread {}", finding.thread_name)),
+        };
         json!({ "message": thread, "frames": Vec::from_iter(frames) })
     });
     // The schema wants them distinct, but two calls on one line look the same without addresses.

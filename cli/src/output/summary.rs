@@ -7,9 +7,9 @@ use rtsan_core::pattern::short_name;
 use rtsan_core::report::{self, Style, printable, without_counted_phrases};
 
 use super::Detail;
-use super::plugins;
 use super::selection::MOST_THIRD_PARTY_REPORTS;
 use super::words::{self, counted};
+use super::{plugins, scan_words};
 use crate::run::{Activity, Call, Outcome, Run, Site, Verdict};
 
 const PLAIN: anstyle::Style = anstyle::Style::new();
@@ -41,7 +41,7 @@ pub fn render(run: &Run, sites: &[Site<'_>], style: &Style, detail: Detail) -> S
     // A report would have given it, but what is allowed has none.
     let advised = sites.iter().filter(|site| match site.allowed {
         true => site.third_party.is_none(),
-        false => detail.quiet,
+        false => detail.quiet || site.reachable,
     });
     let mut advice = IndexMap::new();
     for finding in advised.flat_map(|site| &site.calls).map(Call::finding) {
@@ -189,11 +189,16 @@ impl Page<'_> {
             let line = match page.style.symbolize {
                 true => words::call_line(call),
                 false => {
-                    let (finding, times) = (call.finding(), counted(call.count, "time"));
+                    let (finding, times) =
+                        (call.finding(), words::times(call.finding(), call.count));
                     format!("{}: {}, {times}", finding.kind, words::call(finding))
                 }
             };
             page.line(6, PLAIN, &line);
+            if site.reachable {
+                let chain = scan_words::chain(page.run, call.finding(), page.style.symbolize);
+                page.line(6, PLAIN, &format!("chain: {chain}"));
+            }
         });
         self.list(&site.contexts, MOST_DETAILS, (6, "context"), |page, (context, frequency)| {
             page.line(6, PLAIN, &words::frequency(context, frequency));
@@ -240,6 +245,18 @@ impl Page<'_> {
             line += &format!(", {} (allowed)", counted(activity.wakes, "wake"));
         }
         self.line(2, PLAIN, &line);
+        if let Some(coverage) = &activity.scan {
+            let verdict = scan_words::verdict(self.run, context, coverage);
+            self.line(6, PLAIN, &format!("scan: {verdict}"));
+            self.list(
+                scan_words::gaps(self.run, coverage),
+                MOST_DETAILS,
+                (8, "place"),
+                |page, gap| {
+                    page.line(8, PLAIN, &gap);
+                },
+            );
+        }
         for line in activity.timing.iter().flat_map(words::timing) {
             self.line(6, PLAIN, &line);
         }

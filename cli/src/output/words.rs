@@ -66,6 +66,7 @@ pub fn frequency(of: &Context, frequency: &Frequency) -> String {
     // It stopped only if every process went on for long after that callback.
     let has_stopped = fewest_calls.is_some_and(|fewest| last_callback <= fewest / 2);
     match last_callback {
+        _ if callbacks == 0 => format!("from {of}"),
         _ if callbacks == checked => often,
         1 if has_stopped || fewest_calls.is_none() => {
             format!("only in the first callback of {of}: {callbacks} of {checked}")
@@ -81,6 +82,10 @@ pub fn frequency(of: &Context, frequency: &Frequency) -> String {
 /// What a list of sites that begins with `site` is headed by.
 pub fn heading(site: &Site<'_>) -> String {
     match (site.allowed, site.third_party) {
+        (_, None) if site.reachable => "Reachable, but not called in this run".into(),
+        (_, Some(owner)) if site.reachable => {
+            format!("Reachable in {owner}, but not called in this run")
+        }
         (false, None) => "Violations by call site, worst first".into(),
         (false, Some(owner)) => format!("Violations in {owner}, with none of your code on the way"),
         (true, None) => "Allowed, by call site".into(),
@@ -90,14 +95,23 @@ pub fn heading(site: &Site<'_>) -> String {
 
 /// `src/synth.c:31:13 in render`, with the path that the repository's owner knows the file by.
 pub fn title(run: &Run, site: &Site<'_>) -> String {
-    let Some(frame) = site.frame else { return "(no stack)".into() };
+    site.frame.map_or("(no stack)".into(), |frame| place_and_function(run, frame))
+}
+
+pub fn place_and_function(run: &Run, frame: &Frame) -> String {
     let function = frame.function.as_deref().map(|name| format!(" in {}", short_name(name)));
     printable(&(short_location(run, frame) + &function.unwrap_or_default())).into()
 }
 
 /// `alloc: malloc via std::vector<...>::reserve, 3 times`.
 pub fn call_line(call: &Call<'_>) -> String {
-    format!("{}: {}, {}", call.finding().kind, call_and_routes(call), counted(call.count, "time"))
+    let finding = call.finding();
+    format!("{}: {}, {}", finding.kind, call_and_routes(call), times(finding, call.count))
+}
+
+/// `3 times`, for a finding that has this count.
+pub fn times(finding: &Finding, count: u64) -> String {
+    if finding.is_reachable() { "may never happen".into() } else { counted(count, "time") }
 }
 
 /// `tests: Synth.Idles; Synth.Plays`, unless only the command itself reached `site`.
@@ -182,6 +196,7 @@ pub fn context(context: &Context) -> String {
 
 /// The result of a run, in one sentence without its full stop.
 pub fn verdict(run: &Run, sites: &[Site<'_>]) -> String {
+    let (reachable, sites): (Vec<_>, Vec<_>) = sites.iter().partition(|site| site.reachable);
     let allowed = sites.iter().filter(|site| site.allowed).count();
     let sites = sites.len() - allowed;
     let mut found = if sites > 0 {
@@ -202,6 +217,14 @@ pub fn verdict(run: &Run, sites: &[Site<'_>]) -> String {
     }
     found.extend(super::plugins::totals(run).map(|totals| format!("; {totals}")));
     found.extend(run.threads.gaps_in_short().map(|gaps| format!("; {gaps}")));
+    if !reachable.is_empty() {
+        let denied =
+            if reachable.iter().all(|site| site.allowed) { "" } else { ", which is denied" };
+        found += &format!(
+            "; blocking calls are reachable at {}{denied}",
+            counted(reachable.len(), "call site")
+        );
+    }
     match run.outcome() {
         Outcome::ProgramFailed(Ending::Exited(status)) => {
             format!("{found}; the program exited with status {status}")

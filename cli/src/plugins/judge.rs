@@ -66,7 +66,9 @@ pub fn add_plugins(
     }
     // What no call showed, such as code that is only reachable, belongs to its context's plugin.
     for (stack, tally) in run.stacks.iter_mut().filter(|(_, tally)| tally.tests.is_empty()) {
-        let owner = plays.iter().position(|play| stack.0.context.iter().any(|it| owns(play, it)));
+        let is_owner = |play: &Play| stack.0.context.iter().any(|it| owns(play, it));
+        let in_process = plays.iter().position(|it| is_owner(it) && it.pid == Some(stack.0.pid));
+        let owner = in_process.or_else(|| plays.iter().position(is_owner));
         tally.tests.extend(owner.map(|index| (names[index].clone(), tally.count)));
     }
 

@@ -37,8 +37,9 @@ pub fn check(
     let preloader = Preloader::new(inherited)?;
     let words = ["rtsan-run".into()].into_iter().chain(std::env::args_os().skip(1));
     let command = Vec::<OsString>::from_iter(words);
+    // The scan is on unless one of the flags turns it off.
     let collector = Collector::start(
-        flags,
+        &format!("scan=true:{flags}"),
         &command,
         preloader.library(),
         Subject::Plugins,

@@ -1,6 +1,7 @@
 //! All that is known about a run, or about several merged. Every output is made from this alone.
 
 mod cases;
+mod coverage;
 mod files;
 mod gaps;
 mod packages;
@@ -20,9 +21,10 @@ use rtsan_core::timing::Timing;
 use serde::{Deserialize, Serialize};
 
 pub use self::cases::{Case, CaseResult, command_line};
+pub use self::coverage::{Coverage, Gap};
 pub use self::files::{SourceFile, without_dots};
 pub use self::plugins::{Fate, Judged, Plugin, Trigger, Verdict};
-pub use self::sites::{Call, Frequency, Site, call_identity};
+pub use self::sites::{Call, Frequency, Site, call_identity, site_identity};
 pub use self::stack::{Stack, Tally};
 pub use self::threads::Threads;
 pub use self::timeline::Timeline;
@@ -107,6 +109,8 @@ pub struct Activity {
     /// The calls in the process that made the fewest, if any did. Each numbers its calls anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fewest_calls: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scan: Option<Coverage>,
 }
 
 impl Activity {
@@ -119,6 +123,9 @@ impl Activity {
         add(&mut self.warmup_calls, other.warmup_calls);
         add(&mut self.wakes, other.wakes);
         self.fewest_calls = self.fewest_calls.into_iter().chain(other.fewest_calls).min();
+        if let Some(coverage) = &other.scan {
+            self.scan.get_or_insert_default().merge(coverage);
+        }
         if let Some(timing) = &other.timing {
             self.timing.get_or_insert_default().merge(timing);
         }
@@ -194,7 +201,7 @@ impl Run {
     }
 
     pub fn violations(&self) -> u64 {
-        total(self.failing().map(|(_, tally)| tally.count))
+        total(self.failing().filter(|(it, _)| !it.is_reachable()).map(|(_, tally)| tally.count))
     }
 
     /// It is 0 if plugins were only started and stopped, which says nothing about their audio.

@@ -17,6 +17,8 @@ pub struct Site<'a> {
     pub third_party: Option<&'a str>,
     /// It does not fail the run.
     pub allowed: bool,
+    /// The scan found it, and its calls were not made.
+    pub reachable: bool,
     /// The tests or commands that reached it, with how often, the most frequent first.
     pub tests: Vec<(&'a str, u64)>,
     /// The most frequent first.
@@ -60,18 +62,26 @@ impl<'a> Key<'a> {
 
 /// The same for all findings in which one site calls one function.
 pub fn call_identity(finding: &Finding) -> u64 {
+    let call = (site_identity(finding), finding.kind, finding.call());
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(call)
+}
+
+/// The same for all findings at one site.
+pub fn site_identity(finding: &Finding) -> u64 {
     let site = Key::new(finding, finding.call_site().map(AsRef::as_ref));
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((site, finding.kind, finding.call()))
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(site)
 }
 
 impl Run {
-    /// The user's own first, then each owner's, then those that are allowed. Among those, the worst
-    /// first: one call in every callback is worse than many calls in the first.
+    /// The user's own first, then each owner's, then those that are allowed, and then in that order
+    /// those that are only reachable. Among those, the worst first:
+    /// one call in every callback is worse than many calls in the first.
     pub fn sites(&self) -> Vec<Site<'_>> {
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for (Stack(finding), tally) in &self.stacks {
             let Blame { frame, third_party } = finding.blame();
-            let key = (Key::new(finding, frame.map(AsRef::as_ref)), third_party, finding.allowed);
+            let list = (third_party, finding.allowed, finding.is_reachable());
+            let key = (Key::new(finding, frame.map(AsRef::as_ref)), list);
             groups.entry(key).or_default().push((&**finding, tally));
         }
         let mut sites = Vec::from_iter(groups.into_values().map(|stacks| Site::new(self, stacks)));
@@ -79,7 +89,9 @@ impl Run {
             Reverse((total(site.contexts.iter().map(|(_, it)| it.callbacks)), site.count))
         });
         let owners = IndexSet::<_>::from_iter(sites.iter().filter_map(|site| site.third_party));
-        sites.sort_by_key(|it| (it.allowed, it.third_party.map(|name| owners.get_index_of(name))));
+        sites.sort_by_key(|it| {
+            (it.reachable, it.allowed, it.third_party.map(|name| owners.get_index_of(name)))
+        });
         sites
     }
 }
@@ -91,7 +103,8 @@ impl<'a> Site<'a> {
 
     /// Whether both are listed under one heading.
     pub fn is_listed_with(&self, other: &Self) -> bool {
-        (self.allowed, self.third_party) == (other.allowed, other.third_party)
+        (self.reachable, self.allowed, self.third_party)
+            == (other.reachable, other.allowed, other.third_party)
     }
 
     fn new(run: &Run, mut stacks: Vec<(&'a Finding, &'a Tally)>) -> Self {
@@ -126,6 +139,7 @@ impl<'a> Site<'a> {
             frame: frame.map(AsRef::as_ref),
             third_party,
             allowed: stacks[0].0.allowed,
+            reachable: stacks[0].0.is_reachable(),
             tests: tests.into_iter().collect(),
             count: total(calls.iter().map(|call| call.count)),
             stacks,
@@ -138,6 +152,7 @@ impl<'a> Site<'a> {
 /// In how many of a context's callbacks a site was reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frequency {
+    /// Zero for a site that is only reachable.
     pub callbacks: u64,
     /// Two stacks may or may not have been in the same callback, so `callbacks` can be too low.
     pub exact: bool,
@@ -162,6 +177,7 @@ impl Frequency {
         }
         let checked = activity.map_or(0, Activity::checked_calls).max(1);
         let callbacks = total(most.values().copied()).min(checked);
+        let callbacks = if stacks[0].0.is_reachable() { 0 } else { callbacks };
         let last_callback = stacks.iter().map(|(_, it)| it.last_callback).fold(1, u64::max);
         let exact = most.len() == stacks.len()
             || callbacks == checked

@@ -5,6 +5,7 @@ pub mod annotated;
 pub mod callback;
 pub mod memory_lock;
 pub mod sandbox;
+pub mod scan;
 pub mod scopes;
 mod seccomp_filter;
 pub mod timing;

@@ -1,7 +1,7 @@
 //! Opening and closing scopes on this thread.
 
 use super::timing::{self, AudioBlock};
-use super::{in_runtime, resume, trap};
+use super::{in_runtime, resume, scan, trap};
 use crate::state::context::Context;
 use crate::state::scope::{Role, Scope};
 use crate::state::thread::{self, Thread};
@@ -65,6 +65,7 @@ fn begin_slowly(
 ) {
     in_runtime(|untrapped| {
         let (call, below) = (context.count_call(thread.id()), thread.scopes.depth());
+        scan::before_scope(untrapped, thread, context, call, &scope);
         thread.scopes.push(scope.as_call(context.checks_call(call).then_some(context), call));
         if timing::is_on() && thread.scopes.depth() > below {
             timing::start(untrapped, thread, below + 1, block);

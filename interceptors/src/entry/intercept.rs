@@ -123,7 +123,7 @@ fn go_on(call: &mut Call<'_>, run: Run, thread: Option<&'static Thread>) -> bool
 
 #[inline(always)]
 fn act(after: After) {
-    if after != After::Nothing && timing::is_on() {
+    if after.has_work() {
         in_runtime(|untrapped| after.act(untrapped));
     }
 }

@@ -140,7 +140,7 @@ fn carry_out(
         |result: Result<usize, Errno>| result.unwrap_or_else(|it| (-it.into_raw()) as usize);
     // A handler that ends such a wait may have `SIGSYS` blocked, so its return must not be trapped.
     let is_masked = call.is_some_and(|call| system_calls::brings_a_mask(call, arguments));
-    let is_timed = after != After::Nothing && timing::is_on();
+    let has_work = after.has_work();
     match call {
         Some(Sysno::rt_sigprocmask) => {
             let result = trap::emulate_mask_call(untrapped, arguments, trapped.0);
@@ -149,7 +149,7 @@ fn carry_out(
         Some(Sysno::rt_sigaction) => {
             trapped.finish(as_raw(actions::emulate_system_call(untrapped, arguments)))
         }
-        Some(call) if (is_masked || is_timed) && signal_stack::can_allow_signals(trapped.0) => {
+        Some(call) if (is_masked || has_work) && signal_stack::can_allow_signals(trapped.0) => {
             return Some(call);
         }
         Some(Sysno::sigaltstack) => {

@@ -111,7 +111,7 @@ pub(super) fn await_capture(
 }
 
 /// Waits for `rtsan-run`, as long as it is there and `is_behind`.
-pub(super) fn await_reader(
+pub fn await_reader(
     private: &Private,
     runtime: &Runtime,
     patience: Duration,

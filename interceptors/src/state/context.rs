@@ -22,7 +22,7 @@ pub struct Context {
     pub id: Option<EntryId>,
     /// The same for a plugin that is loaded again.
     pub identity: u64,
-    /// All its later calls are past `--warmup`.
+    /// All its later calls are past `--warmup`, and none of them will pause for the scan.
     is_warm: AtomicBool,
     /// Empty unless its calls are timed.
     pub figures: &'static [AtomicU64],
@@ -67,6 +67,8 @@ impl Context {
             let figures = share_figures(private, runtime, identity, address);
             let mut counters = [0; Counter::COUNTERS];
             counters[Counter::FIGURES] = figures.map_or(0, |id| id.0.get().into());
+            let is_scanned = runtime.options.scan && runtime.had_reader();
+            counters[Counter::NEXT_PAUSE] = if is_scanned { 1 } else { u64::MAX };
             let (entry, channel) = (runtime.append(private, &record, &counters), runtime.channel());
             let lacks_figures = runtime.options.keeps_figures() && figures.is_none();
             if let Some(channel) = channel.filter(|_| entry.is_none() || lacks_figures) {
@@ -76,7 +78,7 @@ impl Context {
                 counters: entry.and_then(|it| it.counters.first_chunk()).unwrap_or(&SPARE_COUNTERS),
                 id: entry.map(|entry| entry.id),
                 identity,
-                is_warm: (runtime.options.warmup == Warmup::Calls(0)).into(),
+                is_warm: (runtime.options.warmup == Warmup::Calls(0) && !is_scanned).into(),
                 figures: figures.and_then(|id| channel?.figures(id)).unwrap_or_default(),
                 code: address.into(),
                 api,
@@ -88,6 +90,11 @@ impl Context {
         };
         context.code.store(address, Relaxed);
         context
+    }
+
+    /// See [`record::Context::NEXT_PAUSE`].
+    pub fn next_pause(&self) -> &AtomicU64 {
+        &self.counters[Counter::NEXT_PAUSE]
     }
 
     pub fn code(&self) -> usize {
@@ -132,7 +139,7 @@ impl Context {
     #[cold]
     fn checks_early_call(&self, call: u64) -> bool {
         let is_checked = self.is_past_warm_up(call);
-        self.is_warm.store(is_checked, Relaxed);
+        self.is_warm.store(is_checked && self.next_pause().load(Relaxed) == u64::MAX, Relaxed);
         is_checked
     }
 

@@ -53,12 +53,12 @@ impl Program<'_> {
         }
         names.into_iter().find_map(|name| {
             if (self.is_blocking)(name) {
-                return Some(Callee::blocking(Event::BlockingCall, Kind::Blocking, name));
+                return Some(Callee::blocking(Event::LibraryCall, Kind::Blocking, name));
             }
-            // With `librtsan.a` in it, a module has our stand-ins for libc's functions.
+            // A module that has `librtsan.a` or another sanitizer in it stands in for all of libc.
             let is_stand_in = || {
                 image.export(name.as_bytes()).is_some()
-                    && image.export(b"__rtsan_disable").is_some()
+                    && image.export(b"pthread_mutex_lock").is_some()
             };
             judge::anywhere(name, false)
                 .or_else(|| judge::anywhere(name, true).filter(|_| is_stand_in()))
@@ -120,7 +120,7 @@ impl Program<'_> {
                 Callee::blocking(Event::LibraryCall, Kind::Alloc, name)
             }
             _ if (self.is_blocking)(name) => {
-                Callee::blocking(Event::BlockingCall, Kind::Blocking, name)
+                Callee::blocking(Event::LibraryCall, Kind::Blocking, name)
             }
             _ => judge::in_libc(name),
         };

@@ -132,25 +132,21 @@ impl<'a> Program<'a> {
     /// What a load from `address` always gives.
     pub fn constant(&self, address: u64, width: Width, memory: &Snapshot<'_>) -> Value {
         let Some((image, bias)) = self.image_at(address) else { return Value::Unknown };
-        match image.relocation(address - bias).filter(|_| width.bytes == 8) {
+        match image.relocation(address - bias) {
+            Some(_) if width.bytes < 8 => Value::Unknown,
             Some(Relocation::Own(target)) => Value::Known(target.wrapping_add(bias)),
             Some(Relocation::Symbol(name)) => {
                 let hook = str::from_utf8(name).ok().and_then(Hook::named);
                 hook.map_or(Value::Import(address), Value::Hook)
             }
             Some(Relocation::Chosen) => Value::Import(address),
-            Some(Relocation::Other) => Value::Unknown,
+            Some(Relocation::Copy(_) | Relocation::Other) => Value::Unknown,
             None if image.is_constant(address - bias) => {
                 let Some(bytes) = image.bytes_from(address - bias).get(..width.bytes.into()) else {
                     return Value::Unknown;
                 };
                 let value = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
-                // The loader fills the variables that an executable copies from its libraries.
-                if value == 0 && width.bytes == 8 {
-                    Value::Unknown
-                } else {
-                    Value::Known(width.extend(value))
-                }
+                Value::Known(width.extend(value))
             }
             // `rtsan.h` and the crate call the hooks through variables that are set at start-up.
             None => {

@@ -1,6 +1,7 @@
 //! What follows from the code alone.
 
 use rtsan_core::kind::Kind;
+use rtsan_core::record::Wait;
 use rtsan_scan::Start;
 
 use crate::support::{Process, Toolchain, summary};
@@ -11,6 +12,7 @@ const EXPECTED: &[(&str, &str)] = &[
     ("tail_call", "usleep"),
     ("jump_table", "rand"),
     ("unchecked_table", "puts rand"),
+    ("two_tables", "rand"),
     ("cold_part", "puts"),
     ("table_of_functions", "usleep"),
     ("other_library", "fflush"),
@@ -52,7 +54,10 @@ fn check(toolchain: &'static str) {
 
     let wait = process.scan("cycle").chains(|call| call.function == "pthread_cond_wait", |_| true);
     let wait = wait[0].steps[0].site;
-    assert_eq!(summary(&process.scan_from(&Start::Cycle(vec![wait]), wait + 1)), "malloc");
+    assert_eq!(
+        summary(&process.scan_from(&Start::Cycle(vec![wait], Wait::WithLock), wait + 1)),
+        "malloc"
+    );
 }
 
 macro_rules! toolchains {

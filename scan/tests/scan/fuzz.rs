@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use object::{Object, ObjectSection};
+use rtsan_core::record::Wait;
 use rtsan_scan::{Obstacle, Start};
 
 use crate::pointers;
@@ -46,9 +47,11 @@ fn survives_damage(file: &[u8], functions: &[&str]) {
         let process = Process::new(&[file]).with_damage(&damaged);
         let entry = process.address(random.choice(functions).unwrap());
         let site = entry + random.u64(..64);
-        for start in
-            [Start::Function(entry), Start::Scope(vec![site; 3]), Start::Cycle(vec![site; 3])]
-        {
+        for start in [
+            Start::Function(entry),
+            Start::Scope(vec![site; 3]),
+            Start::Cycle(vec![site; 3], Wait::Plain),
+        ] {
             let chains = process.scan_from(&start, entry).chains(|_| true, |site| site % 2 == 0);
             assert!(chains.iter().all(|chain| chain.blamed < chain.steps.len()));
         }

@@ -13,6 +13,7 @@ use rtsan_core::report::printable;
 
 use super::json::FrameTable;
 use super::plugins;
+use super::scan_words;
 use super::words::{self, counted};
 use crate::run::{Judged, Outcome, Run, Site, add, command_line};
 
@@ -72,7 +73,8 @@ impl Page<'_> {
     fn heading(&self, index: &usize) -> Option<String> {
         let site = &self.sites[*index];
         let is_first = index.checked_sub(1).is_none_or(|it| !self.sites[it].is_listed_with(site));
-        (is_first && (site.allowed || site.third_party.is_some())).then(|| words::heading(site))
+        (is_first && (site.allowed || site.reachable || site.third_party.is_some()))
+            .then(|| words::heading(site))
     }
 
     /// The index of the finding's context, by which the script filters.

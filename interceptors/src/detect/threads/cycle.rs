@@ -5,20 +5,21 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use rtsan_core::record::Context as Counter;
+use rtsan_core::record::{self, Context as Counter};
 
 use super::choice::{self, REQUESTS_BY_ID, look_at_self, own};
 use super::devices::{self, Use};
 use super::left;
 use super::meaning::{Descriptor, Meaning, Source, WAITS, Waiting};
 use super::pacing::{Outcome, Pacing, Rank, Wait};
+use crate::checks::scan;
 use crate::checks::timing::{self, AudioBlock};
 use crate::detect::transport;
 use crate::report::{Cause, held, policy};
 use crate::state::context::Context;
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
-use crate::sys::{Start, Untrapped, local, process};
+use crate::sys::{Frame, Start, Untrapped, local, process};
 use crate::{loader, unwind};
 
 /// The thread's scope is the outermost.
@@ -71,6 +72,8 @@ pub(super) struct Cycles {
     /// Its last wait was for something to be ready, which it may now take.
     has_polled: Cell<bool>,
     own_lock: Cell<Option<usize>>,
+    /// The frame that makes its own wait, while it is in that.
+    waiting_frame: Cell<Option<Frame>>,
     /// The absolute time that it last slept to.
     wake_ns: Cell<u64>,
     period_ns: Cell<Option<u64>>,
@@ -183,12 +186,18 @@ impl After {
     /// In the order of their numbers.
     pub const ALL: [Self; 3] = [Self::Nothing, Self::NextCycle, Self::SameCycle];
 
+    #[inline]
+    pub fn has_work(self) -> bool {
+        self != Self::Nothing && (timing::is_on() || scan::is_on())
+    }
+
     pub fn act(self, untrapped: &Untrapped) {
         let (Some(cycles), Some(thread)) = (own().cycles.get(), thread::get()) else { return };
         match self {
             Self::NextCycle if cycles.context.get().is_some() && !is_freewheeling() => {
                 // A signal handler may have begun one while the thread waited.
                 timing::end_cycle(untrapped, thread, INDEX, None);
+                cycles.offer_to_scan(untrapped, thread);
                 timing::start(untrapped, thread, INDEX, || AudioBlock::UNKNOWN);
                 timing::set_budget(thread, INDEX, cycles.period_ns.get());
             }
@@ -199,6 +208,18 @@ impl After {
 }
 
 impl Cycles {
+    fn offer_to_scan(&self, untrapped: &Untrapped, thread: &Thread) {
+        let Some((context, frame)) = self.context.get().zip(self.waiting_frame.take()) else {
+            return;
+        };
+        let wait = match (self.own_lock.get(), self.source.get()) {
+            (Some(_), _) => record::Wait::WithLock,
+            (None, Source::Ready | Source::Packet) => record::Wait::WithTransfer,
+            _ => record::Wait::Plain,
+        };
+        scan::before_cycle(untrapped, thread, context, self.count.get(), frame, wait);
+    }
+
     fn set_unpaced(&self, is_unpaced: bool) {
         let is_unpaced = is_unpaced && self.context.get().is_some() && !self.is_excused.get();
         let change = i64::from(is_unpaced) - i64::from(self.is_unpaced.replace(is_unpaced));
@@ -334,6 +355,7 @@ impl Cycles {
             policy::check(untrapped, thread, cause);
         }
         let is_own = matches!(outcome, Outcome::Begins | Outcome::Ends { .. });
+        self.waiting_frame.set(is_own.then_some(call.start.frame));
         if is_own || !had_own {
             self.own_lock.set(
                 waiting

@@ -5,6 +5,7 @@ mod registers;
 pub mod trap;
 
 use std::arch::{asm, naked_asm};
+use std::sync::atomic::AtomicU64;
 
 pub use registers::{Registers, WideRegisters};
 
@@ -109,6 +110,45 @@ macro_rules! with_caller {
     };
 }
 pub(crate) use with_caller;
+
+/// How many registers [`with_registers`] saves.
+pub const SAVED_REGISTERS: usize = 9;
+
+/// Calls `function` with `argument`, and with the registers that the caller will go on with: the
+/// return address, the stack pointer, the thread pointer, and those that a call preserves.
+///
+/// # Safety
+/// `function` can take `argument`.
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn with_registers(
+    argument: *const (),
+    function: unsafe extern "C-unwind" fn(*const (), &[AtomicU64; SAVED_REGISTERS]),
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 72",
+        ".cfi_adjust_cfa_offset 72",
+        "mov rax, [rsp + 72]",
+        "mov [rsp], rax",
+        "lea rax, [rsp + 80]",
+        "mov [rsp + 8], rax",
+        "mov rax, fs:[0]",
+        "mov [rsp + 16], rax",
+        "mov [rsp + 24], rbx",
+        "mov [rsp + 32], rbp",
+        "mov [rsp + 40], r12",
+        "mov [rsp + 48], r13",
+        "mov [rsp + 56], r14",
+        "mov [rsp + 64], r15",
+        "mov rax, rsi",
+        "mov rsi, rsp",
+        "call rax",
+        "add rsp, 72",
+        ".cfi_adjust_cfa_offset -72",
+        "ret",
+        ".cfi_endproc",
+    )
+}
 
 /// Calls `function(argument)` on the stack that ends at `top`. Unwinders can follow it back.
 ///
