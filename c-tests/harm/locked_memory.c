@@ -1,18 +1,24 @@
-// Real-time programs lock all their memory, which reads in every page that we have mapped.
+// An ordinary user locks all memory under the default limit of 8 MiB, and still gets a whole report.
 // Processor: x86_64
+// Runtime: shared
 // Exactly: usleep
+// Output: in main .*locked_memory.c:\d+.*locked
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 #include "hooks.h"
 
+static char samples[4 << 20];
+
 int main(void) {
-  // Without the right to lock that much, the program is checked all the same.
-  mlockall(MCL_CURRENT | MCL_FUTURE);
+  struct rlimit limit = {8 << 20, 8 << 20};
+  if (setrlimit(RLIMIT_MEMLOCK, &limit) || (!getuid() && setuid(65534))) return 2;
+  if (mlockall(MCL_CURRENT | MCL_FUTURE)) return perror("mlockall"), 1;
   __rtsan_realtime_enter();
   usleep(1);
   __rtsan_realtime_exit();
-  long pages, resident;
-  return fscanf(fopen("/proc/self/statm", "r"), "%ld %ld", &pages, &resident) != 2 || resident * 4096 > 32 << 20;
+  // The kernel refuses to discard a page that is locked.
+  char *page = (char *)((size_t)(samples + sizeof samples / 2) & -4096);
+  if (madvise(page, 4096, MADV_DONTNEED)) puts("locked");
 }

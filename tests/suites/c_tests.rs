@@ -55,7 +55,17 @@ impl Case {
         for (key, _) in &header {
             assert!(KEYS.contains(&key.as_str()), "{}: unknown key `{key}`", path.display());
         }
-        Self { path, header, attributed: source.contains("[[clang::") }
+        let case = Self { path, header, attributed: source.contains("[[clang::") };
+        // Such a case would never run, or would have a line ignored.
+        let is_one_of = |key, values: [&str; 2]| case.lines(key).all(|it| values.contains(&it));
+        assert!(
+            is_one_of("Compiler", ["gcc", "clang"])
+                && is_one_of("Processor", ["x86_64", "aarch64"])
+                && case.value("Exactly").and(case.value("Reports")).is_none(),
+            "{}: a bad `Compiler` or `Processor`, or both `Exactly` and `Reports`",
+            case.path.display()
+        );
+        case
     }
 
     fn lines(&self, key: &'static str) -> impl Iterator<Item = &str> {

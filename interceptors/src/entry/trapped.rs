@@ -48,7 +48,8 @@ fn handle(trapped: &mut Trapped<'_>, number: c_int, abi: u32) {
     if call == Some(Sysno::rt_sigreturn) {
         return return_from_handler(trapped);
     }
-    let Some(thread) = thread::get().filter(|_| local().is_checking()) else {
+    let is_followed = local().is_checking() || call == Some(Sysno::rt_sigaction);
+    let Some(thread) = thread::get().filter(|_| is_followed) else {
         return step_aside(trapped);
     };
     let wait = paused(|untrapped| {

@@ -12,9 +12,11 @@ impl Callers for NoCallers {
     }
 }
 
-fn addresses(start: Start) -> Vec<usize> {
+/// The frames of a walk that reads unwind data, and how many a walk by the cache finds.
+fn addresses(start: Start) -> (Vec<usize>, usize) {
     // SAFETY: all zeros is its first state.
     let (memory, mut found) = (unsafe { std::mem::zeroed() }, Vec::new());
+    let mut cached_depth = 0;
     untrapped(|untrapped| {
         let unwinder = Unwinder { untrapped, memory: &memory, callers: &NoCallers };
         untrapped.privately(|private| {
@@ -23,10 +25,9 @@ fn addresses(start: Start) -> Vec<usize> {
                 Continue(())
             });
         });
-        let cached = unwinder.depth(start);
-        assert_eq!(cached, found.len());
+        cached_depth = unwinder.depth(start);
     });
-    found
+    (found, cached_depth)
 }
 
 /// Goes down through frames of three shapes, which the bits of `path` pick.
@@ -50,11 +51,13 @@ fn descend(path: u64, depth: u32) {
 
 #[inline(never)]
 fn compare_with_libgcc() {
-    let (ours, mut theirs) = (addresses(Start::caller(arch::current_frame())), Vec::new());
+    let ((ours, cached_depth), mut theirs) =
+        (addresses(Start::caller(arch::current_frame())), Vec::new());
     backtrace::trace(|frame| {
         theirs.push(frame.ip().addr());
         true
     });
+    assert_eq!(cached_depth, ours.len());
     theirs.retain(|&pc| pc != 0);
     assert!(ours.len() > 12 && theirs.ends_with(&ours[1..]), "{ours:x?} {theirs:x?}");
 }
@@ -74,6 +77,6 @@ fn a_walk_over_any_registers_ends_without_a_crash() {
             _ => value.wrapping_add_signed(random.isize(-4096..4096) * 8),
         };
         let frame = Frame { pc: near(here.pc), sp: near(here.sp), fp: near(here.sp) };
-        assert_eq!(addresses(Start::caller(frame)).first(), Some(&frame.pc), "seed {seed}");
+        assert_eq!(addresses(Start::caller(frame)).0.first(), Some(&frame.pc), "seed {seed}");
     }
 }

@@ -95,6 +95,8 @@ pub(super) fn take_back(untrapped: &Untrapped) {
 pub(super) fn take_back_on_return(context: &mut ucontext_t) {
     if !sandbox::is_on() && is_ours(&context.uc_stack) {
         context.uc_stack = NONE;
+        // The kernel changes no stack that is in use, as ours may still be at the return.
+        sys::untrapped(|untrapped| untrapped.privately(|private| exchange(private, Some(&NONE))));
     }
 }
 

@@ -54,7 +54,10 @@ extern "C-unwind" fn direct_call(
     d: usize,
     e: usize,
     f: usize,
-    real: extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize,
+    real: crate::sys::thunk::Word,
 ) -> usize {
+    type Real = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+    // SAFETY: the stub passes the function that the program called, which takes only such arguments.
+    let real = unsafe { std::mem::transmute::<usize, Real>(real.get()) };
     crate::sys::untrapped(|_| real(a, b, c, d, e, f))
 }

@@ -101,16 +101,12 @@ rtsan_label __rtsan_closure_entry
     jmp \function
 .endm
 
-// Passes the function in r11 on as a seventh argument.
+// Passes the function in r11 on in a register that it does not use itself.
     .balign 16
 rtsan_label __rtsan_direct_entry
     .cfi_startproc
-    push r11
-    .cfi_def_cfa_offset 16
-    call {direct_call}
-    pop r11
-    .cfi_def_cfa_offset 8
-    ret
+    movq xmm0, r11
+    jmp {direct_call}
     .cfi_endproc
 
 .macro rtsan_stub_code index, gate
