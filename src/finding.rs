@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::circumstance::Circumstance;
 use crate::kind::Kind;
 use crate::pattern::bare_name;
 use crate::record::{self, Event};
@@ -17,6 +18,7 @@ pub struct Finding {
     pub function: String,
     /// The call behind `syscall`, if that is the function.
     pub system_call: Option<String>,
+    pub circumstance: Option<Circumstance>,
     pub pid: u32,
     pub thread_id: u32,
     pub thread_name: String,

@@ -38,6 +38,8 @@ pub enum Kind {
     Deadline,
     /// Output of a plugin that we play which is NaN or infinite.
     Nan,
+    /// Arithmetic on a subnormal number.
+    Denormal,
     /// A call that the scan found in code that did not run.
     Reachable,
 }
@@ -60,15 +62,22 @@ impl Policy {
         self.allowed &= !bit(kind);
     }
 
+    /// Whether the user has accepted `kind` by name.
+    pub fn allows(self, kind: Kind) -> bool {
+        self.allowed & bit(kind) != 0
+    }
+
     /// Whether `kind` is a violation. `annotated` code promised not to block; the other contexts
     /// are callbacks that we detected, where audio APIs wake threads by design.
     pub fn fails(self, kind: Kind, annotated: bool) -> bool {
         let by_default = match kind {
-            Kind::PageFault | Kind::Deadline | Kind::Nan | Kind::Reachable => false,
+            Kind::PageFault | Kind::Deadline | Kind::Nan | Kind::Denormal | Kind::Reachable => {
+                false
+            }
             Kind::Wake => annotated,
             _ => true,
         };
-        self.denied & bit(kind) != 0 || (by_default && self.allowed & bit(kind) == 0)
+        self.denied & bit(kind) != 0 || (by_default && !self.allows(kind))
     }
 }
 

@@ -16,6 +16,7 @@
 pub mod blame;
 pub mod calls;
 pub mod channel;
+pub mod circumstance;
 pub mod executable;
 pub mod finding;
 pub mod hash;

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use serde::{Deserialize, Serialize};
 
+use crate::circumstance::Circumstance;
 use crate::kind::Kind;
 
 /// Deeper stacks keep their innermost frames.
@@ -140,7 +141,9 @@ impl Context<'_> {
     /// The number of the call at which to [`Pause`], or `u64::MAX` if there will be none. The thread
     /// that pauses sets it to zero, and waits until `rtsan-run` changes that.
     pub const NEXT_PAUSE: usize = 7;
-    pub const COUNTERS: usize = 8;
+    /// Calls that returned with another floating-point mode than they began with.
+    pub const MODE_CHANGES: usize = 8;
+    pub const COUNTERS: usize = 9;
 }
 
 /// What was seen, which decides the headline of the report.
@@ -155,6 +158,7 @@ pub enum Event {
     Unbalanced,
     PageFault,
     Deadline,
+    Denormal,
 }
 
 /// The first occurrence of a stack.
@@ -165,6 +169,7 @@ pub struct Violation<'a> {
     pub function: &'a [u8],
     /// The call that libc's `syscall` was asked to make, if that is the function. Otherwise empty.
     pub system_call: &'a str,
+    pub circumstance: Option<Circumstance>,
     /// The [`Process`] whose options apply. After a `fork`, `pid` differs from that record's.
     pub process: EntryId,
     pub pid: u32,

@@ -30,6 +30,7 @@ pub(crate) fn finding(function: &str, callers: &[&str]) -> Finding {
         kind: Kind::Alloc,
         function: function.into(),
         system_call: None,
+        circumstance: None,
         test: None,
         allowed: false,
         pid: 7,

@@ -65,7 +65,7 @@ impl Options {
 
     /// Whether only the calls that have a budget have a limit.
     pub fn needs_budgets(&self) -> bool {
-        self.limit_ns(None).is_none() && self.limit_ns(Some(1)).is_some()
+        matches!(self.deadline, Some(Deadline::Share(_))) && self.policy.fails(Kind::Deadline, true)
     }
 }
 

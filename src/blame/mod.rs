@@ -13,6 +13,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use self::origins::Origins;
+use crate::circumstance::Circumstance;
 use crate::finding::{Finding, Frame, Owner};
 use crate::options::Options;
 use crate::pattern::Pattern;
@@ -87,6 +88,11 @@ impl Finding {
         self.allowed |= options.allow_third_party && self.blame().third_party.is_some();
     }
 
+    /// A denormal is shown in any case, and fails only if it is denied.
+    pub fn apply_policy(&mut self, options: &Options) {
+        self.allowed |= self.event == Event::Denormal && !options.policy.fails(self.kind, true);
+    }
+
     /// The frames that led to the call: those in the context, less what a signal interrupted and
     /// what is inside another interceptor of the same function.
     fn suspects(&self) -> &[Arc<Frame>] {
@@ -155,6 +161,7 @@ impl Finding {
         let callback = self.context.as_ref().filter(|context| !context.is_thread());
         let file = callback.and_then(|context| context.file.as_deref());
         !matches!(self.event, Event::Deadline | Event::Unbalanced)
+            && self.circumstance != Some(Circumstance::Unlocated)
             && (file.is_none() || self.stack.iter().any(|frame| frame.is_in(file)))
     }
 }

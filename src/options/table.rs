@@ -116,11 +116,11 @@ pub static TABLE: &[Definition] = table! {
     |options, text| options.suppressions.extend(value::optional_path(text));
 
     "allow", "allow" Form::Repeated("KIND");
-    "Accept a kind of call: alloc, lock, wake, io, sleep, process, syscall, blocking, page-fault, deadline or nan";
+    "Accept a kind of call: alloc, lock, wake, io, sleep, process, syscall, blocking, page-fault, deadline, denormal or nan";
     |options, text| value::kinds(text)?.into_iter().for_each(|kind| options.policy.allow(kind));
 
     "deny", "deny" Form::Repeated("KIND");
-    "Fail on a kind that is accepted by default: page-fault, nan, reachable, or wake in a detected callback";
+    "Fail on a kind that is accepted by default: page-fault, denormal, nan, reachable, or wake in a detected callback";
     |options, text| value::kinds(text)?.into_iter().for_each(|kind| options.policy.deny(kind));
 
     "third_party", "third-party" Form::Repeated("PATTERN");

@@ -1,5 +1,6 @@
 //! What to do about each kind of violation.
 
+use crate::circumstance::Circumstance;
 use crate::finding::Finding;
 use crate::kind::Kind;
 use crate::record::Event;
@@ -83,6 +84,14 @@ pub fn advice(finding: &Finding) -> &'static str {
             "Write to this memory once before real-time work starts, and keep it resident with mlockall."
         }
         Kind::Nan => "Guard each division, logarithm and root, and keep filters stable.",
+        Kind::Denormal
+            if finding.allowed && finding.circumstance == Some(Circumstance::Unlocated) =>
+        {
+            "Subnormal numbers can make arithmetic many times slower, usually as a signal decays to silence. Turn on flush-to-zero and denormals-are-zero for the callback, as juce::ScopedNoDenormals does. --deny denormal gives the line."
+        }
+        Kind::Denormal => {
+            "Turn on flush-to-zero and denormals-are-zero for the callback, as juce::ScopedNoDenormals does, or set state that has decayed to zero."
+        }
         Kind::Deadline => "Do less in each call, or spread rare, heavy work over several calls.",
     }
 }

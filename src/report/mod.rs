@@ -86,6 +86,7 @@ pub fn title(event: Event) -> &'static str {
         Event::Unbalanced => "unbalanced-context",
         Event::PageFault => "page-fault",
         Event::Deadline => "deadline-overrun",
+        Event::Denormal => "denormal",
     }
 }
 
@@ -101,6 +102,7 @@ pub fn reason(finding: &Finding) -> String {
         Event::Unbalanced => format!("Unbalanced call to `{name}`, which has nothing to end!"),
         Event::PageFault => "Page fault in real-time context!".into(),
         Event::Deadline => "Real-time context overran its deadline!".into(),
+        Event::Denormal => "Arithmetic on a subnormal number in real-time context!".into(),
     }
 }
 

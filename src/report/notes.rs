@@ -46,6 +46,9 @@ impl Notes {
         if finding.system_call.is_some() {
             note("Call:   ", &finding.call());
         }
+        if let Some(circumstance) = finding.circumstance {
+            note("Cause:  ", circumstance.note());
+        }
         if let Some(owner) = third_party {
             note(
                 "Owner:  ",

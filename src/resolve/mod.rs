@@ -81,6 +81,7 @@ impl Resolver {
             kind: violation.kind,
             function,
             system_call: Some(violation.system_call).filter(|it| !it.is_empty()).map(String::from),
+            circumstance: violation.circumstance,
             pid: violation.pid,
             thread_id: violation.thread_id,
             thread_name: String::from_utf8_lossy(violation.thread_name).into(),

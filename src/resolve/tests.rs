@@ -85,6 +85,7 @@ fn violation(frames: Vec<Location>, context: Option<EntryId>) -> Violation<'stat
         kind: Kind::Alloc,
         function: b"_Znwm",
         system_call: "",
+        circumstance: None,
         process: EntryId::FIRST,
         pid: 1,
         thread_id: 2,

@@ -61,6 +61,7 @@ impl Counters {
             calls,
             warmup_calls,
             wakes,
+            mode_changes: self.read(&context[Context::MODE_CHANGES], 0),
             timing,
             fewest_calls: (calls > 0).then_some(calls),
             scan: None,

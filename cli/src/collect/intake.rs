@@ -165,6 +165,7 @@ impl Intake {
             finding.context = Some(live.context.clone());
         }
         finding.apply_third_party(&settings.options);
+        finding.apply_policy(&settings.options);
         finding.test = self.test_names.of(&finding);
         self.scans.note(&finding);
         self.violations.add(violation, finding, counters, settings, &mut self.console);

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail};
 use indexmap::IndexSet;
 use rtsan_core::blame::{Blame, Origins};
+use rtsan_core::circumstance::Circumstance;
 use rtsan_core::finding::{Context, Finding, Frame};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::Event;
@@ -79,6 +80,8 @@ struct SavedFinding<'a> {
     function: Cow<'a, str>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     system_call: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    circumstance: Option<Circumstance>,
     /// For scripts, which thus need no look-up.
     #[serde(skip_deserializing)]
     site: Option<&'a Frame>,
@@ -135,6 +138,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             kind: finding.kind,
             function: (&finding.function).into(),
             system_call: finding.system_call.as_ref().map(Cow::from),
+            circumstance: finding.circumstance,
             site: frame.map(AsRef::as_ref),
             third_party,
             context: finding.context.as_ref().map(Cow::Borrowed),
@@ -307,6 +311,7 @@ impl Document<'_> {
                 kind: saved.kind,
                 function: saved.function.into(),
                 system_call: saved.system_call.map(String::from),
+                circumstance: saved.circumstance,
                 test: saved.test.map(String::from),
                 allowed,
                 pid: saved.pid,

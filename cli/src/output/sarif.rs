@@ -87,6 +87,7 @@ fn rule(kind: Kind) -> Value {
         Kind::Blocking => "A function marked as blocking is called",
         Kind::PageFault => "A page fault occurs",
         Kind::Deadline => "The deadline is missed",
+        Kind::Denormal => "Arithmetic is done on subnormal numbers",
         Kind::Nan => "Output that is NaN or infinite",
         Kind::Reachable => "A call that blocks can be reached",
     };

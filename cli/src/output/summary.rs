@@ -245,6 +245,10 @@ impl Page<'_> {
             line += &format!(", {} (allowed)", counted(activity.wakes, "wake"));
         }
         self.line(2, PLAIN, &line);
+        if activity.mode_changes > 0 {
+            let calls = counted(activity.mode_changes, "call");
+            self.line(6, PLAIN, &format!("{calls} returned with the floating-point mode changed"));
+        }
         if let Some(coverage) = &activity.scan {
             let verdict = scan_words::verdict(self.run, context, coverage);
             self.line(6, PLAIN, &format!("scan: {verdict}"));

@@ -20,6 +20,7 @@ pub fn call(finding: &Finding) -> Cow<'_, str> {
     match finding.event {
         Event::PageFault => "page fault".into(),
         Event::Deadline => "deadline overrun".into(),
+        Event::Denormal => "subnormal arithmetic".into(),
         _ if finding.system_call.is_some() => finding.call(),
         _ => short_name(&finding.function),
     }
@@ -106,7 +107,10 @@ pub fn place_and_function(run: &Run, frame: &Frame) -> String {
 /// `alloc: malloc via std::vector<...>::reserve, 3 times`.
 pub fn call_line(call: &Call<'_>) -> String {
     let finding = call.finding();
-    format!("{}: {}, {}", finding.kind, call_and_routes(call), times(finding, call.count))
+    let known = call.findings.iter().filter_map(|finding| finding.circumstance);
+    let labels = Vec::from_iter(IndexSet::<_>::from_iter(known.map(|it| it.label()))).join(", or ");
+    let labels = if labels.is_empty() { labels } else { format!(" ({labels})") };
+    format!("{}: {}{labels}, {}", finding.kind, call_and_routes(call), times(finding, call.count))
 }
 
 /// `3 times`, for a finding that has this count.

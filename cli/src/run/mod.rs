@@ -105,6 +105,9 @@ pub struct Activity {
     pub warmup_calls: u64,
     /// Calls of kind `wake` that were only counted.
     pub wakes: u64,
+    /// Calls that returned with the floating-point mode changed.
+    #[serde(default)]
+    pub mode_changes: u64,
     pub timing: Option<Timing>,
     /// The calls in the process that made the fewest, if any did. Each numbers its calls anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,6 +125,7 @@ impl Activity {
         add(&mut self.calls, other.calls);
         add(&mut self.warmup_calls, other.warmup_calls);
         add(&mut self.wakes, other.wakes);
+        add(&mut self.mode_changes, other.mode_changes);
         self.fewest_calls = self.fewest_calls.into_iter().chain(other.fewest_calls).min();
         if let Some(coverage) = &other.scan {
             self.scan.get_or_insert_default().merge(coverage);

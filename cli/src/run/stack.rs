@@ -34,6 +34,7 @@ impl PartialEq for Stack {
         let (a, b) = (&self.0, &other.0);
         (a.event, a.kind, &a.function, &a.context) == (b.event, b.kind, &b.function, &b.context)
             && (&a.system_call, a.allowed) == (&b.system_call, b.allowed)
+            && a.circumstance == b.circumstance
             && self.places().eq(other.places())
     }
 }

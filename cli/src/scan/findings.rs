@@ -118,6 +118,7 @@ impl Describer<'_> {
             kind: call.kind,
             function: call.function.as_bytes(),
             system_call: "",
+            circumstance: None,
             process: self.origin.process,
             pid: self.origin.pid,
             thread_id: 0,

@@ -1,11 +1,13 @@
 //! The context of a callback that we found ourselves.
 
-use super::privately;
+use super::denormals::{self, Seen, Watch};
 use super::scopes::{begin, detecting, end_at, this_thread};
-use super::timing::AudioBlock;
+use super::timing::{self, AudioBlock};
+use super::{in_runtime, privately};
 use crate::state::context::Context;
 use crate::state::scope::{Role, Scope};
-use crate::sys::{Frame, arch};
+use crate::state::thread;
+use crate::sys::{Frame, Start, arch};
 
 #[derive(Clone, Copy)]
 pub struct Detected(pub &'static Context);
@@ -20,11 +22,16 @@ impl Detected {
     #[inline(always)]
     pub fn run<R>(self, block: impl FnOnce() -> AudioBlock, callback: impl FnOnce() -> R) -> R {
         let frame = arch::current_frame();
+        let mut denormals = Watch::default();
         if let Some(thread) = detecting() {
             begin(thread, self.0, || Scope::new(Role::Detected, frame), block);
+            // A call that has a stopwatch is watched by that.
+            if !timing::is_on() {
+                denormals = Watch::begin();
+            }
         }
         let result = callback();
-        end_at(frame);
+        self.end(frame, denormals.end());
         result
     }
 
@@ -33,6 +40,9 @@ impl Detected {
         self.close();
         if let Some(thread) = detecting() {
             begin(thread, self.0, || Scope::new(Role::Detected, self.no_frame()), block);
+            if !timing::is_on() {
+                denormals::begin_cycle();
+            }
         }
     }
 
@@ -45,7 +55,21 @@ impl Detected {
     }
 
     pub fn close(self) {
-        end_at(self.no_frame());
+        self.end(self.no_frame(), denormals::end_cycle().in_cycle());
+    }
+
+    #[inline(always)]
+    fn end(self, frame: Frame, seen: Seen) {
+        #[cold]
+        #[inline(never)]
+        fn judge(seen: Seen, scope: Scope, code: usize) {
+            if let Some(thread) = thread::get().filter(|thread| !thread.scopes.is_disabled()) {
+                in_runtime(|untrapped| seen.judge(untrapped, thread, scope, Start::only(code)));
+            }
+        }
+        if let Some(scope) = end_at(frame).filter(|_| seen.is_anything()) {
+            judge(seen, scope, self.0.code());
+        }
     }
 
     /// Tells this context's scope from others, and is on no stack.

@@ -3,6 +3,7 @@
 
 pub mod annotated;
 pub mod callback;
+pub mod denormals;
 pub mod memory_lock;
 pub mod sandbox;
 pub mod scan;

@@ -94,8 +94,8 @@ pub fn end(is_it: impl Fn(&Scope) -> bool) -> Option<Scope> {
 }
 
 #[inline(always)]
-pub(super) fn end_at(frame: Frame) {
-    end(|scope| (scope.frame.sp, scope.frame.pc) == (frame.sp, frame.pc));
+pub(super) fn end_at(frame: Frame) -> Option<Scope> {
+    end(|scope| (scope.frame.sp, scope.frame.pc) == (frame.sp, frame.pc))
 }
 
 /// Runs a render that its API marks as offline: nothing in it is real-time unless annotated.

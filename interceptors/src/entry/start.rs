@@ -48,6 +48,7 @@ fn configure(private: &Private) -> &'static Runtime {
         .unwrap_or_else(|error| notice::fail(private, error));
     #[cfg(target_arch = "x86_64")]
     checks::trap::set_handler(super::trapped::on_signal);
+    checks::denormals::configure(private, runtime);
     timing::configure(private, &runtime.options, own_memory);
     threads::configure(private, runtime);
     if !runtime.had_reader() {

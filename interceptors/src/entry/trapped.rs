@@ -7,7 +7,7 @@ use rtsan_core::record::Event;
 use syscalls::{Errno, Sysno};
 
 use crate::checks::trap::{self, actions, signal_stack, system_calls};
-use crate::checks::{paused, scopes, timing};
+use crate::checks::{denormals, paused, scopes, timing};
 use crate::detect::threads::{self, After, Request, Step};
 use crate::loader::{self, Module};
 use crate::report::{Cause, policy};
@@ -48,6 +48,7 @@ fn handle(trapped: &mut Trapped<'_>, number: c_int, abi: u32) {
     if call == Some(Sysno::rt_sigreturn) {
         return return_from_handler(trapped);
     }
+    denormals::search::stop_on_return(trapped.0);
     let is_followed = local().is_checking() || call == Some(Sysno::rt_sigaction);
     let Some(thread) = thread::get().filter(|_| is_followed) else {
         return step_aside(trapped);

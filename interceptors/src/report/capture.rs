@@ -37,7 +37,7 @@ static NAMES: Index<[CString; 2]> = Index::new();
 per_thread!(fn innermost() -> Cell<*mut Capture> = "__rtsan_capture");
 
 #[inline]
-pub(super) fn is_on() -> bool {
+pub fn is_on() -> bool {
     !innermost().get().is_null()
 }
 

@@ -21,7 +21,9 @@ enum Ruling {
 fn rule(policy: Policy, scopes: &Scopes, kind: Kind) -> Ruling {
     let scope = match kind {
         // A function that was judged as a call still makes the page faults of its context.
-        Kind::PageFault => scopes.iter().map(|(_, it)| it).find(|it| !it.is_intercepted_call()),
+        Kind::PageFault | Kind::Denormal => {
+            scopes.iter().map(|(_, it)| it).find(|it| !it.is_intercepted_call())
+        }
         _ => Some(scopes.innermost()),
     };
     match scope.filter(|scope| scope.context.is_some() && !scopes.is_disabled()) {

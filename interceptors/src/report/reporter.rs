@@ -211,6 +211,7 @@ impl Reporter {
             ..self.resolver.finding(channel, &violation, symbolize)
         };
         finding.apply_third_party(&runtime.options);
+        finding.apply_policy(&runtime.options);
         Some(finding)
     }
 

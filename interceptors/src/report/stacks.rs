@@ -5,6 +5,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use rtsan_core::circumstance::Circumstance;
 use rtsan_core::hash::{mix, mix_bytes};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::{EntryId, Event, Location, MAX_FRAMES, Record, Verdict, Violation};
@@ -25,6 +26,7 @@ pub struct Cause<'a> {
     pub function: &'a [u8],
     /// As in a [`Violation`].
     pub system_call: &'a str,
+    pub circumstance: Option<Circumstance>,
     /// An address to show as the innermost frame.
     pub interceptor: Option<usize>,
     /// For a lock, the arguments of which one is its address.
@@ -34,7 +36,16 @@ pub struct Cause<'a> {
 
 impl<'a> Cause<'a> {
     pub fn new(event: Event, kind: Kind, function: &'a [u8], start: Start) -> Self {
-        Self { event, kind, function, system_call: "", interceptor: None, lock: [0; 2], start }
+        Self {
+            event,
+            kind,
+            function,
+            system_call: "",
+            circumstance: None,
+            interceptor: None,
+            lock: [0; 2],
+            start,
+        }
     }
 
     /// Something that is no call, and is named after its kind.
@@ -117,7 +128,8 @@ pub fn find(
         Recipient::Capture => 1,
         Recipient::Holder(number) => number,
     };
-    let tags = cause.event as u64 | (cause.kind as u64) << 8;
+    let circumstance = cause.circumstance.map_or(0, |it| it as u64 + 1);
+    let tags = cause.event as u64 | (cause.kind as u64) << 8 | circumstance << 16;
     let seed = mix(context.map_or(0, |context| context.identity) ^ recipient_key, tags);
     let seed = mix_bytes(mix_bytes(seed, cause.function), cause.system_call.as_bytes());
     let (hash, _) =
@@ -150,6 +162,7 @@ fn find_or_append(
             kind: cause.kind,
             function: cause.function,
             system_call: cause.system_call,
+            circumstance: cause.circumstance,
             process: runtime.process_entry(private)?,
             pid: process::id(private),
             thread_id: process::thread_id(private),

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
+use rtsan_core::circumstance::Circumstance;
 use rtsan_core::kind::Kind;
 use rtsan_core::record::{EntryId, Event, Record, Verdict, Violation};
 
@@ -45,6 +46,7 @@ impl Intake {
                 kind: Kind::Deadline,
                 function: <&str>::from(Kind::Deadline).as_bytes(),
                 system_call: "",
+                circumstance: Some(Circumstance::NeverReturned),
                 process: hang.progress.process,
                 pid: hang.progress.pid,
                 thread_id: hang.thread_id,

@@ -128,7 +128,7 @@ pub(super) fn start_sampling(untrapped: &Untrapped, State { sampler, .. }: &Stat
 
 /// Stops until the thread's next outermost context, and gives it the signal mask that the program
 /// believes it has.
-pub fn stop_sampling(untrapped: &Untrapped) {
+pub(super) fn stop_sampling(untrapped: &Untrapped) {
     let Some(state) = running().filter(|state| state.sampler.on.take()) else { return };
     switch_events(untrapped, libc::PR_TASK_PERF_EVENTS_DISABLE);
     let blocks = if state.sampler.hides_block.get() { mask::bit(SIGTRAP) } else { 0 };
@@ -185,7 +185,7 @@ fn open_events(private: &Private) -> Result<[usize; 2], &'static str> {
     }
     match EVENTS.map(|event| open_event(private, event)) {
         [Some(minor), Some(major)] => {
-            actions::claim_breakpoints(private, on_signal);
+            actions::claim(private, SIGTRAP, on_signal);
             Ok([minor, major])
         }
         opened => {

@@ -1,4 +1,5 @@
-//! Measures the calls of contexts, for `--timing`, `--deadline` and `--deny page-fault`.
+//! Measures the calls of contexts, for `--timing`, `--deadline`, and `--deny` of `page-fault`
+//! or `denormal`.
 //!
 //! With one of those, each context opens the slow way, and its scope holds a stopwatch, so it ends
 //! the slow way. All our slow ways [`pause`] the thread's [`Meter`], which is why our work is not
@@ -18,11 +19,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use rtsan_core::kind::Kind;
 use rtsan_core::options::Options;
 
-pub use self::faults::{enters_kernel, stop_sampling, yield_to_program};
+pub use self::faults::{enters_kernel, yield_to_program};
 use self::meter::{Meter, Usage};
 use self::progress::Shown;
+use super::denormals::{self, Watch, search};
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
+use crate::sys::arch::float;
 use crate::sys::local::{Owned, Zeroed, per_thread};
 use crate::sys::{Private, Start, Untrapped, arch, local, process};
 
@@ -46,7 +49,7 @@ pub fn configure(
     own_memory: impl FnOnce() -> Vec<Range<usize>>,
 ) {
     let denies_faults = options.policy.fails(Kind::PageFault, true);
-    if options.keeps_figures() || denies_faults {
+    if options.keeps_figures() || denies_faults || search::are_denied() {
         ON.store(true, Relaxed);
         faults::configure(denies_faults);
         overhead::configure(private, own_memory());
@@ -73,9 +76,16 @@ impl AudioBlock {
     }
 
     fn budget_ns(self) -> Option<u64> {
-        (self.frames > 0 && self.sample_rate > 0.0)
-            .then(|| (f64::from(self.frames) * 1e9 / self.sample_rate) as u64)
+        float::keeping_flags(self, |Self { frames, sample_rate }| {
+            (frames > 0 && sample_rate > 0.0)
+                .then(|| (f64::from(frames) * 1e9 / sample_rate) as u64)
+        })
     }
+}
+
+/// How long a call with this budget may take, if there is a limit.
+fn limit_ns(options: &Options, budget_ns: Option<u64>) -> Option<u64> {
+    float::keeping_flags(budget_ns, |budget_ns| options.limit_ns(budget_ns))
 }
 
 /// One call of a context, while it lasts.
@@ -87,6 +97,7 @@ struct Stopwatch {
     /// What [`State::unlocated_faults`] was for the context round this one.
     outer_faults: u64,
     shown: Shown,
+    denormals: Watch,
 }
 
 #[derive(Default)]
@@ -163,6 +174,13 @@ pub fn arrived(_: &Untrapped, sp: usize, by_signal: bool) {
     }
 }
 
+/// Takes no more signals of ours until the thread's next outermost context, and gives it the signal
+/// mask that the program believes it has.
+pub fn stop_sampling(untrapped: &Untrapped) {
+    faults::stop_sampling(untrapped);
+    search::stop(untrapped);
+}
+
 /// Called before and after a call of the program's that counts for nothing.
 pub fn set_unmeasured(_: &Untrapped, begins: bool) {
     if let Some(state) = running() {
@@ -200,7 +218,9 @@ pub fn start(
     if is_outermost {
         overhead::measure_trap(untrapped, state);
         faults::start_sampling(untrapped, state);
+        search::start(untrapped);
     }
+    search::look_again();
     state.unlocated_faults.set(0);
     state.is_unmeasured.set(false);
     let shown = Shown::open(untrapped, thread, free, &scope).unwrap_or_default();
@@ -210,6 +230,7 @@ pub fn start(
         budget_ns,
         outer_faults,
         shown,
+        denormals: Watch::begin(),
     }));
     scopes.replace(index, scope.with_stopwatch(free as u8 + 1));
 }
@@ -238,6 +259,12 @@ pub fn end_cycle(untrapped: &Untrapped, thread: &Thread, index: usize, wait: Opt
     if scope.stopwatch != 0 {
         thread.scopes.replace(index, scope.with_stopwatch(0));
         stop(untrapped, thread, scope.stopwatch, |_| wait);
+    } else if !is_on() {
+        let seen = denormals::end_cycle().in_cycle();
+        if let Some(wait) = wait {
+            seen.judge(untrapped, thread, scope, wait);
+        }
+        denormals::begin_cycle();
     }
 }
 
@@ -263,12 +290,16 @@ fn stop(
     let Some(state) = running() else { return };
     let Some(stopwatch) = state.stopwatch(number).and_then(Cell::take) else { return };
     let Stopwatch { scope, budget_ns, .. } = stopwatch;
+    let seen = stopwatch.denormals.end();
     if state.running.get() == 1 << (number - 1) {
         stop_sampling(untrapped);
     }
+    search::look_again();
     state.running.update(|running| running & !(1 << (number - 1)));
     let unlocated_faults = state.unlocated_faults.replace(stopwatch.outer_faults);
     if let Some(start) = place(&scope) {
+        let seen = if scope.role == Role::Thread { seen.in_cycle() } else { seen };
+        seen.judge(untrapped, thread, scope, start);
         let usage = state.meter.used().since(stopwatch.start);
         verdict::Call { scope, start, usage, budget_ns, unlocated_faults }.judge(untrapped, thread);
     }

@@ -83,7 +83,7 @@ pub(super) fn update(state: &State, runs: bool) {
             continue;
         };
         let Stopwatch { start, budget_ns, shown, .. } = stopwatch;
-        let limit_ns = runtime.options.limit_ns(budget_ns);
+        let limit_ns = super::limit_ns(&runtime.options, budget_ns);
         let used_ns = state.meter.used().since(start).ns;
         // An exception or a jump may have left a scope that is watched.
         let due_ns = limit_ns

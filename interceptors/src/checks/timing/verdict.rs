@@ -46,7 +46,7 @@ impl Call {
             faults::tell_why_unlocated(untrapped);
             report(Event::PageFault, Kind::PageFault);
         }
-        if runtime.options.limit_ns(self.budget_ns).is_some_and(|limit| ns > limit) {
+        if super::limit_ns(&runtime.options, self.budget_ns).is_some_and(|limit| ns > limit) {
             report(Event::Deadline, Kind::Deadline);
         }
         if self.budget_ns.is_none()

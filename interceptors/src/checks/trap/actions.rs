@@ -3,14 +3,15 @@
 //! Once a thread is armed, `SIGSYS` is ours and is in no handler's mask, and the handlers that
 //! could upset the trap are [guarded](guarded). The program still reads back what it set, and its
 //! own `SIGSYS` handler gets every such signal but our traps. The same goes for `SIGTRAP`, once a
-//! thread samples page faults.
+//! thread samples, and for `SIGFPE`, once one searches for denormals.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use libc::{
-    SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGSYS, SIGTRAP,
+    SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGFPE, SIGSYS,
+    SIGTRAP,
 };
 use syscalls::{Errno, Sysno, syscall};
 
@@ -33,6 +34,7 @@ pub struct Action {
 struct Believed {
     trap: Action,
     breakpoint: Action,
+    arithmetic: Action,
     /// The signals whose handlers should block `SIGSYS`.
     blocking_trap: u64,
 }
@@ -40,9 +42,14 @@ struct Believed {
 const DEFAULT: Action = Action { handler: SIG_DFL, flags: 0, restorer: 0, mask: 0 };
 
 static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
-static BREAKPOINTS_CLAIMED: AtomicBool = AtomicBool::new(false);
-static BELIEVED: Lock<Believed> =
-    Lock::new(Believed { trap: DEFAULT, breakpoint: DEFAULT, blocking_trap: 0 });
+/// The signals that were [claimed](claim).
+static CLAIMED: AtomicU64 = AtomicU64::new(0);
+static BELIEVED: Lock<Believed> = Lock::new(Believed {
+    trap: DEFAULT,
+    breakpoint: DEFAULT,
+    arithmetic: DEFAULT,
+    blocking_trap: 0,
+});
 
 pub type Handler = extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
@@ -59,16 +66,16 @@ pub fn is_emulated(signal: c_int) -> bool {
 pub fn is_ours(signal: c_int) -> bool {
     match signal {
         SIGSYS => TAKEN_OVER.load(Acquire),
-        SIGTRAP => BREAKPOINTS_CLAIMED.load(Acquire),
+        SIGTRAP | SIGFPE => CLAIMED.load(Acquire) & mask::bit(signal) != 0,
         _ => false,
     }
 }
 
-/// Makes `SIGTRAP` ours.
-pub fn claim_breakpoints(private: &Private, handler: Handler) {
+/// Makes `SIGTRAP` or `SIGFPE` ours.
+pub fn claim(private: &Private, signal: c_int, handler: Handler) {
     let mut believed = believed(private);
-    BREAKPOINTS_CLAIMED.store(true, Release);
-    believed.claim(private, SIGTRAP, handler);
+    CLAIMED.fetch_or(mask::bit(signal), Release);
+    believed.claim(private, signal, handler);
 }
 
 /// Called whenever a thread is armed, as the program may have set actions without libc.
@@ -99,7 +106,11 @@ fn exchange(_: &Private, signal: c_int, new: Option<&Action>) -> Result<Action, 
 impl Believed {
     /// The program's action for a signal that [`is_ours`].
     fn action(&mut self, signal: c_int) -> &mut Action {
-        if signal == SIGSYS { &mut self.trap } else { &mut self.breakpoint }
+        match signal {
+            SIGSYS => &mut self.trap,
+            SIGTRAP => &mut self.breakpoint,
+            _ => &mut self.arithmetic,
+        }
     }
 
     fn change(&mut self, signal: c_int, change: impl FnOnce(Action) -> Action) -> Action {

@@ -1,5 +1,6 @@
 //! aarch64. A stub may only change `x16` and `x17`, as a linker's veneer does.
 
+pub mod float;
 mod instruction;
 pub mod patch;
 mod registers;

@@ -1,5 +1,6 @@
 //! x86-64.
 
+pub mod float;
 pub mod patch;
 mod registers;
 pub mod trap;
