@@ -74,6 +74,8 @@ struct Shared {
     finishing: AtomicBool,
     /// Set until the collector has noted how things stood when the time was up.
     calling_time: AtomicBool,
+    /// Set while the collector works through records.
+    busy: AtomicBool,
 }
 
 impl Collector {
@@ -94,7 +96,13 @@ impl Collector {
         let (channel, file) = Channel::create().context("cannot create the shared memory")?;
         channel.append(&Record::Flags(flags), [].into_iter()).context("the flags are too long")?;
         let path: PathBuf = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
-        let shared = Shared { channel, file, finishing: false.into(), calling_time: false.into() };
+        let shared = Shared {
+            channel,
+            file,
+            finishing: false.into(),
+            calling_time: false.into(),
+            busy: false.into(),
+        };
         let shared = &*Box::leak(Box::new(shared));
 
         let (mut detail, clock) = (outputs.detail, clock::Clock::start());
@@ -126,6 +134,11 @@ impl Collector {
     pub fn note_unchecked(&self, text: &str) -> bool {
         let notice = Notice { topic: Topic::Unchecked, pid: std::process::id(), text };
         self.shared.channel.append(&Record::Notice(notice), [].into_iter()).is_ok()
+    }
+
+    /// Whether a thread of the program may be waiting for us, as for a scan.
+    pub fn is_busy(&self) -> bool {
+        self.shared.busy.load(SeqCst)
     }
 
     pub fn is_quiet(&self) -> bool {
@@ -193,7 +206,9 @@ fn collect(shared: &'static Shared, mut intake: Intake, mut status_line: StatusL
         if !was_active {
             intake.violations.skip_to_now();
         }
+        shared.busy.store(true, SeqCst);
         reader.drain(|entry, body| intake.take(entry, &body));
+        shared.busy.store(false, SeqCst);
         if active || was_active {
             intake.sample(!active);
         }

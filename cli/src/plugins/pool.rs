@@ -71,7 +71,9 @@ impl<'a> Pool<'a> {
                 break Ending::Interrupted(signal);
             }
             let last_look = std::mem::replace(&mut last_look, Instant::now());
-            self.look(last_look.elapsed().min(LONGEST_TICK));
+            // A player that waits for its scan does not hang.
+            let longest = if self.collector.is_busy() { Duration::ZERO } else { LONGEST_TICK };
+            self.look(last_look.elapsed().min(longest));
             // A player that halts ends by itself, in the way that its options ask for.
             let is_playing = |pid: &u32| self.playing.iter().any(|it| it.play.pid == Some(*pid));
             if HALTED.get().is_some_and(|pid| !is_playing(pid)) {
