@@ -73,8 +73,9 @@ pub fn arrive(
                     let mut skipped = registers.clone();
                     skipped.clobber(convention);
                     paths.push((next, skipped, machine.mark()));
-                    let target =
-                        registers.get(target).filter(|&it| program.role_at(it) != Some(Role::Libc));
+                    let is_in_libc =
+                        |it| program.is_code(it) && program.role_at(it) == Some(Role::Libc);
+                    let target = registers.get(target).filter(|&it| !is_in_libc(it));
                     let Some(target) = target else { break };
                     machine.call(&mut registers, convention, next);
                     target

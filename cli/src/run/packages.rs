@@ -11,7 +11,9 @@ use super::Run;
 impl Run {
     /// Fills `debug_packages`, for the installed modules whose call sites have no lines.
     pub fn find_debug_packages(&mut self) {
-        let sites = self.stacks.keys().filter_map(|stack| stack.0.call_site());
+        // The search takes longer than the scan, so what is merely reachable is not worth it.
+        let stacks = self.stacks.keys().filter(|it| !(it.0.is_reachable() && it.0.allowed));
+        let sites = stacks.filter_map(|stack| stack.0.call_site());
         let modules = sites.filter(|it| it.source.is_none()).filter_map(|it| it.module.as_deref());
         let paths = modules.filter(|it| it.is_installed() && !it.is_system()).map(|it| &*it.path);
         let paths = BTreeSet::from_iter(paths);

@@ -37,7 +37,11 @@ pub fn decode(code: &[u8], address: u64, ops: &mut Ops) -> Option<Flow> {
     let Ok(instruction) = InstDecoder::default().decode(&mut U8Reader::new(bytes)) else {
         // The decoder lacks SVE and SME. Neither has a branch, and their result is in this field.
         let is_scalable = word >> 25 & 15 == 2 || word & 0x9e00_0000 == 0x8000_0000;
-        ops.forget(first_register, 1);
+        ops.forget(lane(first_register), 2);
+        // Their loads, stores and floating-point instructions leave the general registers alone.
+        if !matches!(word >> 25, 0x32 | 0x42 | 0x52 | 0x62 | 0x72) {
+            ops.forget(first_register, 1);
+        }
         ops.push(Op::ForgetComparison);
         return is_scalable.then_some(Flow::Next);
     };
@@ -387,5 +391,22 @@ impl Lifter<'_> {
         if only_compares || sets_flags {
             self.ops.push(Op::ForgetComparison);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_some_scalable_instructions_write_a_general_register() {
+        let forgets = |word: u32, first| {
+            let mut ops = Ops::default();
+            assert_eq!(decode(&word.to_le_bytes(), 0, &mut ops), Some(Flow::Next));
+            ops.0.contains(&Op::Forget { first, count: 1 })
+        };
+        // `ldr z20, [sp]`, and `cntb x20`.
+        assert!(!forgets(0x8580_43f4, 20));
+        assert!(forgets(0x0420_e3f4, 20));
     }
 }
