@@ -59,6 +59,7 @@ impl Context {
     pub const FUNCTION: &str = "function";
     /// The `api` of a whole thread.
     pub const THREAD: &str = "thread";
+    const PLUGIN_FORMATS: [&str; 6] = ["LADSPA", "DSSI", "LV2", "CLAP", "VST2", "VST3"];
 
     pub fn is_thread(&self) -> bool {
         self.api == Self::THREAD
@@ -79,8 +80,12 @@ impl Context {
     }
 
     pub fn is_chosen_api(api: &str) -> bool {
-        let plugin_formats = ["LADSPA", "DSSI", "LV2", "CLAP", "VST2", "VST3"];
-        [record::Context::ANNOTATED, Self::FUNCTION].contains(&api) || plugin_formats.contains(&api)
+        [record::Context::ANNOTATED, Self::FUNCTION].contains(&api)
+            || Self::PLUGIN_FORMATS.contains(&api)
+    }
+
+    pub fn is_plugin(&self) -> bool {
+        Self::PLUGIN_FORMATS.contains(&&*self.api)
     }
 }
 

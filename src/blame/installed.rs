@@ -29,7 +29,7 @@ impl Module {
         self.is_installed() || self.is_carrier()
     }
 
-    fn is_carrier(&self) -> bool {
+    pub(super) fn is_carrier(&self) -> bool {
         CARRIERS.split(' ').any(|start| self.file_name().starts_with(start))
     }
 

@@ -4,6 +4,7 @@
 //! needs nothing more, so a saved finding is blamed in the same way on any machine.
 
 mod extent;
+mod host;
 mod installed;
 mod origins;
 mod system;
@@ -94,7 +95,7 @@ impl Finding {
     }
 
     /// The frames that led to the call: those in the context, less what a signal interrupted and
-    /// what is inside another interceptor of the same function.
+    /// what is inside another interceptor of the same function. A host answers for its own functions.
     fn suspects(&self) -> &[Arc<Frame>] {
         let frames = self.frames_in_context();
         let frames = &frames[..frames.iter().position(|it| it.signal).unwrap_or(frames.len())];
@@ -106,7 +107,8 @@ impl Finding {
         };
         let first_own = frames.iter().position(|it| it.owner.is_some() && !is_interceptor(it));
         let inner = &frames[..first_own.unwrap_or(frames.len())];
-        &frames[inner.iter().rposition(is_interceptor).map_or(0, |at| at + 1)..]
+        let frames = &frames[inner.iter().rposition(is_interceptor).map_or(0, |at| at + 1)..];
+        self.in_hosts_function(frames).unwrap_or(frames)
     }
 
     /// The innermost of `frames` that is surely the user's.

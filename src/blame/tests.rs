@@ -77,6 +77,18 @@ fn rusts_library_its_crates_and_our_own_are_passed_over() {
 }
 
 #[test]
+fn a_hosts_function_that_a_plugin_calls_is_the_hosts() {
+    let stack = |callee: &str, host: &str| {
+        let (callee, caller) = (format!("{callee} | {host}"), format!("play | {host}"));
+        let callers = [&*callee, "process | /home/my.clap | /home/my.c:7", &caller];
+        found(context("CLAP", "My Plugin", "/home/my.clap"), &callers)
+    };
+    assert_eq!(verdict(&stack("try_push", "/usr/bin/daw")), (0, Some("daw")));
+    assert_eq!(verdict(&stack("try_push", "/home/daw")), (0, None));
+    assert_eq!(verdict(&stack("operator new(unsigned long)", "/usr/bin/daw")), (1, None));
+}
+
+#[test]
 fn a_stripped_plugin_is_blamed_for_its_libraries_and_its_host_never_is() {
     assert_blames(
         1,
