@@ -21,7 +21,9 @@ snd_pcm_:writei writen readi readn mmap_writei mmap_writen mmap_readi mmap_readn
     recover prepare start resume reset get_params hw_params_current
 pa_simple_:write read:::drain flush free:get_latency
 pa_stream_::write write_ext_free drop::cork flush drain:\
-    begin_write cancel_write peek writable_size readable_size get_latency get_time get_timing_info
+    begin_write cancel_write peek writable_size readable_size get_latency get_time get_timing_info \
+    update_timing_info trigger
+pa_operation_:::::unref
 pa_threaded_mainloop_:::wait::lock unlock signal
 Pa_:WriteStream ReadStream:::StopStream AbortStream:GetStreamWriteAvailable GetStreamReadAvailable";
 const USES: [Use; 5] = [Use::Feed, Use::Transfer, Use::Wait, Use::Stop, Use::Other];
@@ -50,6 +52,6 @@ pub fn use_of(name: &str) -> Option<Use> {
 
 /// Whether the function is part of a callback's job, so that it is allowed there too.
 pub fn serves_callbacks(name: &str) -> bool {
-    name == "pa_threaded_mainloop_signal"
-        || (name.starts_with("pa_stream_") && use_of(name) != Some(Use::Stop))
+    matches!(name, "pa_threaded_mainloop_signal" | "pa_operation_unref")
+        || (name.starts_with("pa_stream_") && use_of(name).is_some())
 }

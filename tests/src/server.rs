@@ -22,6 +22,8 @@ pub fn isolated(run: Run) -> Run {
         .env("LV2_PATH", "/usr/lib/lv2")
 }
 
+const PULSE_SOCKET: &str = "pulse.socket";
+
 /// JACK allows only eight servers on a machine, so the tests take turns.
 static JACK: Mutex<()> = Mutex::new(());
 
@@ -38,9 +40,18 @@ impl Server {
 
     /// At 48 kHz.
     pub fn jack_with_period(frames: u32) -> Self {
+        Self::start_jack("--no-realtime", frames)
+    }
+
+    /// Its clients' threads ask for real-time priority too.
+    pub fn realtime_jack() -> Self {
+        Self::start_jack("--realtime", 1024)
+    }
+
+    fn start_jack(priority: &str, frames: u32) -> Self {
         let turn = JACK.lock().unwrap_or_else(PoisonError::into_inner);
         let mut server = Self { processes: Vec::new(), home: Scratch::new(), _turn: Some(turn) };
-        let jackd = Run::tool("jackd").args(["--no-realtime", "-n"]).arg(server.name());
+        let jackd = Run::tool("jackd").args([priority, "-n"]).arg(server.name());
         server.start(jackd.args(["-d", "dummy", "-r", "48000", "-p", &frames.to_string()]));
         server.wait_until("jack_lsp | grep -q system:playback");
         server
@@ -56,13 +67,34 @@ impl Server {
         server
     }
 
+    /// It is ALSA's default device too, as on a desktop.
+    pub fn pulse() -> Self {
+        let mut server = Self { processes: Vec::new(), home: Scratch::new(), _turn: None };
+        let socket = server.home.join(PULSE_SOCKET);
+        let protocol =
+            format!("module-native-protocol-unix auth-anonymous=1 socket={}", socket.display());
+        let flags = ["-n", "--daemonize=no", "--exit-idle-time=-1", "--realtime=no"];
+        let modules = ["-L", "module-null-sink rate=48000 norewinds=1", "-L", &protocol];
+        server.start(
+            Run::tool("pulseaudio").args(flags).args(modules).env("HOME", server.home.path()),
+        );
+        server.wait_until(&format!("test -S {PULSE_SOCKET}"));
+        server
+    }
+
     /// Makes a program find this server and no other.
     pub fn client(&self, run: Run) -> Run {
         let folders =
             ["PIPEWIRE_RUNTIME_DIR", "XDG_RUNTIME_DIR", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
+        let (mut run, socket) = (isolated(run), self.home.join(PULSE_SOCKET));
+        if socket.exists() {
+            run = run
+                .env("PULSE_SERVER", socket)
+                .env("ALSA_CONFIG_PATH", fixture("audio/alsa-pulse.conf"));
+        }
         folders
             .into_iter()
-            .fold(isolated(run), |run, name| run.env(name, self.home.path()))
+            .fold(run, |run, name| run.env(name, self.home.path()))
             .env("JACK_DEFAULT_SERVER", self.name())
             .env("JACK_NO_START_SERVER", "1")
             .env("JACK_NO_AUDIO_RESERVATION", "1")

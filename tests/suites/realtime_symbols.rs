@@ -1,6 +1,6 @@
 //! `--realtime SYMBOL` on programs that know nothing of us.
 
-use rtsan_tests::{Compile, Compiler, Run, Runtime, Scratch, fixture};
+use rtsan_tests::{Compile, Compiler, Run, Runtime, Scratch, fixture, repository};
 
 fn builds() -> impl Iterator<Item = (Compiler, &'static [&'static str])> {
     let flags: [&[&str]; 3] = [&["-O0"], &["-O2"], &["-O2", "-fno-pie", "-no-pie"]];
@@ -184,4 +184,25 @@ fn awkward_first_instructions_are_moved_or_refused_by_name() {
         .assert_status(125)
         .assert_stderr_matches("cannot hook too_short in .*: it is shorter than")
         .assert_stdout("3 7 42 5 6 9 10\n");
+}
+
+#[test]
+fn an_unoptimized_guard_class_does_not_merge_its_users_contexts() {
+    for compiler in Compiler::ALL {
+        let scratch = Scratch::new();
+        let source = scratch.compile(fixture("realtime/guards.cpp")).with(compiler);
+        let outcome = Run::wrapped(
+            [],
+            source
+                .flags(["-O0", "-I"])
+                .flags([repository().join("bindings/c/include")])
+                .executable("guards"),
+        )
+        .finish();
+        for (calls, function) in (1..).zip(["first", "second", "third", "fourth"]) {
+            outcome
+                .assert_clean()
+                .assert_stderr_matches(&format!(r"\n  {function} .*: {calls} call"));
+        }
+    }
 }

@@ -38,8 +38,8 @@ impl Threads {
         });
         left.chain(self.without_cycles.iter().map(|name| {
             format!(
-                "the real-time thread {name} never came back to a wait, so it had no cycle and \
-                 only the calls that it kept repeating were judged"
+                "the real-time thread {name} never came back to a wait, so it had no cycle; \
+                 --realtime FUNCTION checks all that a function does"
             )
         }))
     }

@@ -5,14 +5,23 @@
 
 use crate::loader::{self, Module};
 
-/// How the names of their files start.
-const LIBRARIES: &str = "libasound libjack libpipewire-0.3 libportaudio libpulse libSDL2- libSDL3. \
-    libSDL-1.2 libspa-";
+/// The names of their files, up to a dot or a hyphen. One that ends in `_` is only the start of a
+/// name. Ardour's `libjack_audiobackend.so` and `libpulseaudio_backend.so` must not match.
+const LIBRARIES: &str = "libasound libasound_module_ libjack libjackserver libjacknet jack_dummy \
+    libpipewire-0.3 libportaudio libpulse libpulsecommon libSDL libSDL2 libSDL3 libspa";
 /// These only start threads for others.
-const TRAMPOLINES: &str = "libstdc++ libc++ libpipewire-module-rt libasan libtsan";
+const TRAMPOLINES: &str = "libstdc++ libc++ libboost_thread libglib libQt5Core libQt6Core \
+    libpipewire-module-rt libasan libtsan";
 
 fn is_listed(module: &Module, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|start| module.file_name().starts_with(start.as_bytes()))
+    names(list, module.file_name())
+}
+
+fn names(list: &str, file_name: &[u8]) -> bool {
+    list.split_ascii_whitespace().any(|name| {
+        let rest = file_name.strip_prefix(name.as_bytes());
+        rest.is_some_and(|rest| name.ends_with('_') || matches!(rest, [b'.' | b'-', ..]))
+    })
 }
 
 pub fn is_transport(code: usize) -> bool {
@@ -35,4 +44,19 @@ pub fn is_server(private: &crate::sys::Private) -> bool {
     loader::all().any(|it| {
         it.file_name().starts_with(b"libjackserver") || it.is_executable() && is_pipewire(it)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_programs_back_end_is_not_the_library_that_it_is_named_after() {
+        let libraries = "libjack.so.0 libasound_module_pcm_jack.so libportaudio-9a1c.so.2 \
+            libSDL2-2.0.so.0 libspa-support.so libpipewire-0.3.so.0 libpulse-simple.so.0";
+        let others = "libjack_audiobackend.so libpulseaudio_backend.so libSDL2_mixer-2.0.so.0 \
+            libportaudio_callback_backend.so libpipewire-module-loopback.so libspatial.so";
+        assert!(libraries.split_whitespace().all(|it| names(LIBRARIES, it.as_bytes())));
+        assert!(!others.split_whitespace().any(|it| names(LIBRARIES, it.as_bytes())));
+    }
 }

@@ -11,6 +11,7 @@ use crate::checks::{denormals, paused, scopes, timing};
 use crate::detect::threads::{self, After, Request, Step};
 use crate::loader::{self, Module};
 use crate::report::{Cause, policy};
+use crate::state::scope::Role;
 use crate::state::thread::{self, Thread};
 use crate::sys::arch::{self, trap::Trapped};
 use crate::sys::{Untrapped, local, untrapped};
@@ -155,7 +156,10 @@ fn carry_out(
             return Some(call);
         }
         Some(Sysno::sigaltstack) => {
-            trap::say_aside(untrapped, "it used its signal stack");
+            // Each of Rust's threads gives up its signal stack as it ends, which is in no cycle.
+            if thread::get().is_none_or(|it| it.scopes.innermost().role != Role::Thread) {
+                trap::say_aside(untrapped, "it used its signal stack");
+            }
             step_aside(trapped);
         }
         Some(Sysno::vfork) if !trap::hides_block() && trapped.take_detour() => {}

@@ -90,10 +90,16 @@ pub(super) fn hold(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, sc
         };
         held.make_room(untrapped);
         let times = held.add(stack, cause.lock);
-        if held.repeats_stand && times > 1 {
+        // A worker that never got a job has waited once, and then frees all that it had.
+        let may_be_clean_up = held.stretch > 0 && releases_memory(cause.function);
+        if held.repeats_stand && times > 1 && !may_be_clean_up {
             held.count(stack, thread.id(), 1, if times == 2 { 2 } else { 1 });
         }
     });
+}
+
+fn releases_memory(function: &[u8]) -> bool {
+    function.ends_with(b"free") || function == b"munmap" || function.starts_with(b"operator delete")
 }
 
 impl Held {

@@ -239,7 +239,10 @@ fn what_a_standard_library_does_round_a_threads_function_is_allowed() {
     let rust = scratch.join("rust");
     let rustc = Run::tool("rustc").args(["-O", "-o"]).arg(&rust);
     rustc.arg(fixture("threads/standard.rs")).finish().assert_status(0);
-    Run::wrapped(NAMED.split(' '), &rust).finish().assert_clean();
+    Run::wrapped(NAMED.split(' '), &rust)
+        .finish()
+        .assert_clean()
+        .assert_stderr_lacks("Not checked");
     Run::wrapped(NAMED.split(' '), &rust).arg("allocates").finish().assert_reported(["malloc"]);
 }
 

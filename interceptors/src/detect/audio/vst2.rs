@@ -41,6 +41,7 @@ const LEVEL_OFFLINE: isize = 4;
 type Main = Function<fn(usize, usize, usize) -> *mut Effect>;
 type Dispatcher = Function<fn(*mut Effect, i32, i32, isize, Opaque, f32) -> isize>;
 type SetParameter = Function<fn(*mut Effect, i32, f32)>;
+type GetParameter = Function<fn(*mut Effect, i32) -> f32>;
 type Process = Function<fn(*mut Effect, Opaque, Opaque, i32)>;
 
 /// `AEffect`, as far as we need it.
@@ -50,7 +51,8 @@ struct Effect {
     dispatcher: Option<Dispatcher>,
     process: Option<Process>,
     set_parameter: Option<SetParameter>,
-    _get_parameter_to_version: [usize; 11],
+    get_parameter: Option<GetParameter>,
+    _counts_to_version: [usize; 10],
     process_replacing: Option<Process>,
     process_double_replacing: Option<Process>,
 }
@@ -98,6 +100,9 @@ unsafe fn adopt(effect: *mut Effect) {
                 original.call(effect, index, value)
             });
         });
+        Slot::at(&raw const (*effect).get_parameter).wrap(|original, effect, index| {
+            beside(effect, "getParameter", original.address(), || original.call(effect, index))
+        });
     }
 }
 
@@ -107,13 +112,18 @@ fn context_of(code: usize) -> Detected {
     privately(|_| Detected::new(API.name, file.strip_suffix(b".so").unwrap_or(file), code))
 }
 
-fn process(original: Process, effect: *mut Effect, inputs: Opaque, outputs: Opaque, frames: i32) {
+/// Asks the host whether it renders offline, which may change from one block to the next.
+fn follow_process_level(effect: *mut Effect) {
     // SAFETY: the host gave the effect this function to call, on any thread.
     let host =
         HOSTS.get((effect.addr(), 0)).and_then(|it| unsafe { Dispatcher::at(it.load(Relaxed)) });
     let level =
         |host: Dispatcher| host.call(effect, GET_PROCESS_LEVEL, 0, 0, std::ptr::null_mut(), 0.0);
     Instance::of(effect).set_offline(scopes::unchecked(|| host.map(level)) == Some(LEVEL_OFFLINE));
+}
+
+fn process(original: Process, effect: *mut Effect, inputs: Opaque, outputs: Opaque, frames: i32) {
+    follow_process_level(effect);
     is_audio_thread().set(true);
     API.run(effect, original.address(), frames.try_into().ok(), || {
         original.call(effect, inputs, outputs, frames)
@@ -142,6 +152,7 @@ fn dispatch(
     match request {
         // Events belong to the block that follows, so they only ever come on an audio thread.
         PROCESS_EVENTS => {
+            follow_process_level(effect);
             API.run_beside_if(true, effect, "processEvents", original.address(), call)
         }
         OPEN | SET_SAMPLE_RATE | MAINS_CHANGED => {

@@ -50,6 +50,8 @@ pub(super) struct PerThread {
     pub feeds_device: Cell<bool>,
     /// Only its callbacks are checked, or it has ended.
     pub is_left_out: Cell<bool>,
+    /// It has real-time priority from whatever started the program, and no other claim.
+    pub only_inherits: Cell<bool>,
     pub has_annotations: Cell<bool>,
     /// The threads that it starts have its real-time policy, or would if that had been granted.
     pub passes_priority_on: Cell<bool>,
@@ -118,6 +120,8 @@ pub fn look_at_self(untrapped: &Untrapped, start: Start) {
     let has_priority = settings.finds && (own.has_asked.load(Relaxed) || is_realtime(policy));
     own.passes_priority_on.set(has_priority && policy & SCHED_RESET_ON_FORK == 0);
     let is_found = has_priority || (settings.finds && own.feeds_device.get());
+    let has_own_claim = settings.polls || own.has_asked.load(Relaxed) || own.feeds_device.get();
+    own.only_inherits.set(!has_own_claim);
     if own.is_left_out.get() || !(is_found || has_names()) {
         return cycle::set_context(untrapped, None);
     }

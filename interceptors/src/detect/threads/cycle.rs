@@ -1,60 +1,26 @@
 //! Follows a whole thread from one of its own waits to the next.
 
 use std::cell::{Cell, RefCell};
-use std::ops::ControlFlow::{Break, Continue};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rtsan_core::record::{self, Context as Counter};
 
-use super::choice::{self, REQUESTS_BY_ID, look_at_self, own};
-use super::devices::{self, Use};
-use super::left;
-use super::meaning::{Descriptor, Meaning, Source, WAITS, Waiting};
+use super::choice::own;
+use super::freewheeling::{self, is_freewheeling};
+use super::meaning::{self, Descriptor, Meaning, Source, Waiting};
 use super::pacing::{Outcome, Pacing, Rank, Wait};
+use super::step::{After, Call, Step};
+use super::{ending, left};
 use crate::checks::scan;
 use crate::checks::timing::{self, AudioBlock};
 use crate::detect::transport;
-use crate::report::{Cause, held, policy};
+use crate::report::{held, policy};
 use crate::state::context::Context;
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::{Frame, Start, Untrapped, local, process};
-use crate::{loader, unwind};
 
 /// The thread's scope is the outermost.
 const INDEX: usize = 1;
-
-/// How many of the process's clients are rendering as fast as they can.
-static FREEWHEELING: AtomicU32 = AtomicU32::new(0);
-
-/// A call that a thread is about to make.
-#[derive(Clone, Copy)]
-pub struct Call<'a> {
-    /// For `syscall`, the name and the arguments are those of the system call.
-    pub name: &'a str,
-    pub arguments: [usize; 6],
-    /// The real function, unless the call was trapped.
-    pub function: usize,
-    pub start: Start,
-    /// What it is if it is a violation.
-    pub cause: Option<&'a Cause<'a>>,
-}
-
-pub enum Step {
-    /// It is judged like any call. If it takes a lock, that is one of these arguments.
-    Judge([usize; 2]),
-    /// It has been dealt with, and all that it does inside is allowed.
-    Allow(After),
-}
-
-/// What is left to do when an allowed call returns.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum After {
-    Nothing,
-    NextCycle,
-    SameCycle,
-}
 
 #[derive(Default)]
 pub(super) struct Cycles {
@@ -74,21 +40,15 @@ pub(super) struct Cycles {
     own_lock: Cell<Option<usize>>,
     /// The frame that makes its own wait, while it is in that.
     waiting_frame: Cell<Option<Frame>>,
+    /// The stack pointer of its last call, if that was a yield.
+    last_yield: Cell<Option<usize>>,
+    /// That of the yields with which its own wait spins before it sleeps, as C++20's semaphores do.
+    own_yield: Cell<Option<usize>>,
+    /// [`freewheeling::changes`] when its last cycle ended.
+    freewheeling_changes: Cell<u32>,
     /// The absolute time that it last slept to.
     wake_ns: Cell<u64>,
     period_ns: Cell<Option<u64>>,
-}
-
-pub fn is_freewheeling() -> bool {
-    FREEWHEELING.load(Relaxed) > 0
-}
-
-/// Sets one client's `flag`. While any is set, the host's other threads render offline too.
-#[inline]
-pub fn follow_freewheeling(flag: &AtomicBool, is_on: bool) {
-    if flag.load(Relaxed) != is_on && flag.swap(is_on, Relaxed) != is_on {
-        FREEWHEELING.fetch_add(if is_on { 1 } else { u32::MAX }, Relaxed);
-    }
 }
 
 pub(super) fn context() -> Option<&'static Context> {
@@ -126,7 +86,7 @@ pub(super) fn set_context(untrapped: &Untrapped, new: Option<&'static Context>) 
 }
 
 /// The thread, if the code at `start` is in its scope and in no context of its own.
-fn between_callbacks(
+pub(super) fn between_callbacks(
     untrapped: &Untrapped,
     start: Start,
 ) -> Option<(&'static Thread, &'static Cycles)> {
@@ -135,51 +95,6 @@ fn between_callbacks(
     thread.scopes.prune(thread.unwinder(untrapped), start, false);
     (thread.scopes.position(|scope| scope.role != Role::Disabled) == Some(INDEX))
         .then_some((thread, cycles))
-}
-
-#[inline]
-pub fn before_call(untrapped: &Untrapped, call: &Call<'_>) -> Step {
-    match choice::settings() {
-        Some(settings) => follow(untrapped, settings.polls, call),
-        None => outside_cycles(untrapped, call),
-    }
-}
-
-#[inline]
-fn follow(untrapped: &Untrapped, polls: bool, call: &Call<'_>) -> Step {
-    let is_idle = || thread::get().is_none_or(|thread| thread.scopes.is_empty());
-    let starts_feeding = !own().feeds_device.get()
-        && devices::use_of(call.name) == Some(Use::Feed)
-        && (is_idle() || context().is_some());
-    // Nothing tells us of a change from outside the process, so look whenever the thread waits.
-    let may_have_changed = (polls || own().looked_at.get() != REQUESTS_BY_ID.load(Relaxed))
-        && (call.name == "futex" || WAITS.split_ascii_whitespace().any(|it| it == call.name));
-    if starts_feeding || may_have_changed || local().attention.load(Relaxed) {
-        own().feeds_device.set(own().feeds_device.get() || starts_feeding);
-        look_at_self(untrapped, call.start);
-    }
-    match between_callbacks(untrapped, call.start) {
-        Some((thread, cycles)) => cycles.follow(untrapped, thread, call),
-        None => outside_cycles(untrapped, call),
-    }
-}
-
-#[inline]
-fn outside_cycles(untrapped: &Untrapped, call: &Call<'_>) -> Step {
-    match thread::get().filter(|thread| !thread.scopes.is_empty()).map(|it| it.scopes.innermost()) {
-        Some(_) if devices::serves_callbacks(call.name) => return Step::Allow(After::Nothing),
-        Some(scope) if scope.context.is_some() && choice::are_checked() => {
-            left::in_context(&scope, call.name, call.arguments)
-        }
-        None if choice::are_checked()
-            && !own().is_left_out.get()
-            && !own().has_annotations.get() =>
-        {
-            left::outside(untrapped, call.name, call.arguments)
-        }
-        _ => {}
-    }
-    Step::Judge([0; 2])
 }
 
 impl After {
@@ -228,9 +143,15 @@ impl Cycles {
         }
     }
 
+    /// Whether what it repeats is judged as long as it has no cycle. Under `chrt`, every shell and
+    /// compiler has real-time priority, and most of them never wait.
+    fn repeats_may_stand(&self) -> bool {
+        !self.is_excused.get() && !own().only_inherits.get()
+    }
+
     fn restart(&self, untrapped: &Untrapped, was_set_up: bool) {
         held::forget(untrapped, was_set_up);
-        held::begin_stretch(untrapped, 0, !self.is_excused.get());
+        held::begin_stretch(untrapped, 0, self.repeats_may_stand());
         self.generation.set(process::generation());
         self.count.set(0);
         self.unsure.set(0);
@@ -241,31 +162,50 @@ impl Cycles {
     }
 
     /// What the thread has done was no real-time work, unless it has had cycles.
-    fn excuse(&self, untrapped: &Untrapped, is_exec: bool) {
+    fn excuse(&self, untrapped: &Untrapped, is_launcher: bool) {
         let own_rank = self.pacing.try_borrow().ok().and_then(|it| it.own()).map(|it| it.rank);
         self.is_excused.set(true);
         self.set_unpaced(false);
-        if own_rank.is_none() || (is_exec && !has_cycles()) {
+        if own_rank.is_none() || (is_launcher && !has_cycles()) {
+            if let Some(context) = self.context.get() {
+                context.add(Counter::OTHER_CALLS, -(self.unsure.take() as i64));
+            }
             self.restart(untrapped, true);
         }
     }
 
-    fn follow(&self, untrapped: &Untrapped, thread: &Thread, call: &Call<'_>) -> Step {
+    pub(super) fn follow(&self, untrapped: &Untrapped, thread: &Thread, call: &Call<'_>) -> Step {
         if self.generation.get() != process::generation() {
             self.is_excused.set(true);
             self.is_unpaced.set(false);
             self.restart(untrapped, true);
         }
-        left::in_context(&thread.scopes.get(INDEX), call.name, call.arguments);
+        left::in_context(untrapped, &thread.scopes.get(INDEX), call.name, call.arguments);
+        let this_yield = (call.name == "sched_yield").then_some(call.start.frame.sp);
+        let last_yield = self.last_yield.replace(this_yield);
+        if call.name == "futex" && last_yield.is_some() && self.may_be_own_wait(call) {
+            self.own_yield.set(last_yield);
+        }
         let file = Descriptor(untrapped, call.arguments[0] as libc::c_int);
         let (judge, allow) = (Step::Judge([0; 2]), Step::Allow(After::Nothing));
         let Some(meaning) = Meaning::of(untrapped, call.name, call.function, call.arguments) else {
-            self.stop_if_ending(untrapped, thread, call);
+            // What a thread without cycles repeats stands, but not once libc is ending it.
+            if self.is_unpaced.get()
+                && call.cause.is_some()
+                && ending::has_begun(untrapped, thread, call.start)
+            {
+                own().is_left_out.set(true);
+                thread.scopes.remove(INDEX, End::Abandoned);
+                self.context.set(None);
+            }
             return judge;
         };
         let never_waits = || file.never_waits(call.name, call.arguments);
         let waiting = match meaning {
             Meaning::Allowed => return allow,
+            Meaning::Wait(_) if this_yield.is_some() && this_yield == self.own_yield.get() => {
+                return allow;
+            }
             Meaning::Stop => {
                 if let Ok(mut pacing) = self.pacing.try_borrow_mut() {
                     pacing.pause();
@@ -278,9 +218,11 @@ impl Cycles {
                 return allow;
             }
             Meaning::Lock(lock) => return Step::Judge(lock),
-            Meaning::Join | Meaning::Exec => {
+            Meaning::Join | Meaning::Reap | Meaning::Exec => {
+                let is_launcher = matches!(meaning, Meaning::Exec)
+                    || (matches!(meaning, Meaning::Reap) && own().only_inherits.get());
                 if !process::in_vfork_child(untrapped) {
-                    self.excuse(untrapped, matches!(meaning, Meaning::Exec));
+                    self.excuse(untrapped, is_launcher);
                 }
                 return judge;
             }
@@ -296,16 +238,27 @@ impl Cycles {
             {
                 return self.take_what_is_ready(untrapped, taken);
             }
+            Meaning::Take(it) | Meaning::Wait(it)
+                if it.is_commonplace && own().only_inherits.get() =>
+            {
+                return judge;
+            }
             Meaning::Take(taken) if taken.rank == Rank::Event && never_waits() => return judge,
             Meaning::Take(waiting) | Meaning::Wait(waiting) => waiting,
         };
         self.wait(untrapped, thread, call, waiting)
     }
 
+    fn may_be_own_wait(&self, call: &Call<'_>) -> bool {
+        let own = self.pacing.try_borrow().ok().and_then(|it| it.own());
+        meaning::event(call.name, call.arguments).is_some()
+            && own.is_none_or(|it| it.rank == Rank::Sleep || it.sp == call.start.frame.sp)
+    }
+
     fn own_poll(&self, start: Start) -> Option<Waiting> {
         let own = self.pacing.try_borrow().ok()?.own()?;
         ((own.rank, own.pc, own.sp) == (Rank::Poll, start.frame.pc, start.frame.sp))
-            .then(|| Waiting::new(Rank::Poll, 0))
+            .then(|| Waiting::new(Rank::Poll, own.object))
     }
 
     fn take_what_is_ready(&self, untrapped: &Untrapped, taken: Waiting) -> Step {
@@ -370,7 +323,7 @@ impl Cycles {
         held::begin_stretch(
             untrapped,
             pacing.stretch(),
-            pacing.own().is_none() && !self.is_excused.get(),
+            pacing.own().is_none() && self.repeats_may_stand(),
         );
         self.source.set(waiting.source);
         self.has_polled.set(waiting.source == Source::Ready);
@@ -393,8 +346,11 @@ impl Cycles {
         start: Start,
         is_sure: bool,
     ) {
+        // A job that began while the host was freewheeling may end after it.
+        let changes = freewheeling::changes();
+        let is_offline = self.freewheeling_changes.replace(changes) != changes || is_freewheeling();
         let since = match outcome {
-            Outcome::Ends { since } if !is_freewheeling() => Some(since),
+            Outcome::Ends { since } if !is_offline => Some(since),
             _ => None,
         };
         let mut is_checked = false;
@@ -421,33 +377,6 @@ impl Cycles {
         }
         if !is_checked && outcome != Outcome::Other {
             held::discard(untrapped);
-        }
-    }
-
-    /// What a thread without cycles repeats stands, but not once libc is ending it.
-    fn stop_if_ending(&self, untrapped: &Untrapped, thread: &Thread, call: &Call<'_>) {
-        /// None of them is longer.
-        const MOST_BYTES: usize = 512;
-        static ENDINGS: crate::sys::sync::Once<[Option<usize>; 3]> = crate::sys::sync::Once::new();
-        if !self.is_unpaced.get() || call.cause.is_none() {
-            return;
-        }
-        let find = |_: &_| {
-            ENDINGS.get_or_init(|| ["exit", "quick_exit", "__call_tls_dtors"].map(loader::in_libc))
-        };
-        let endings = ENDINGS.get().unwrap_or_else(|| untrapped.privately(find));
-        let is_ending = thread.unwinder(untrapped).fold(call.start, false, |found, step| {
-            let is_in = |&ending: &usize| {
-                step.address.wrapping_sub(ending) < MOST_BYTES
-                    && step.function == unwind::function_at(untrapped, ending)
-            };
-            *found = endings.iter().flatten().any(is_in);
-            if *found { Break(()) } else { Continue(()) }
-        });
-        if is_ending {
-            own().is_left_out.set(true);
-            thread.scopes.remove(INDEX, End::Abandoned);
-            self.context.set(None);
         }
     }
 }

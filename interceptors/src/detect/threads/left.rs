@@ -10,13 +10,14 @@ use rtsan_core::record::Topic;
 use super::choice;
 use super::meaning::{self, WAITS};
 use crate::state::scope::Scope;
-use crate::state::{notice, runtime};
-use crate::sys::Untrapped;
+use crate::state::{notice, runtime, thread};
 use crate::sys::local::per_thread;
 use crate::sys::process::ThreadName;
+use crate::sys::{Private, Untrapped, sandbox};
 
 /// How often something must happen to count as the thread's routine.
 const TIMES: u32 = 8;
+const IS_WOKEN: &str = "real-time code wakes it in every cycle";
 
 /// A semaphore, condition or futex that real-time code signals.
 struct Woken {
@@ -38,7 +39,10 @@ fn woken(object: usize) -> &'static Woken {
 
 /// Called for what a thread does in the context of `scope`.
 #[inline]
-pub fn in_context(scope: &Scope, name: &str, arguments: [usize; 6]) {
+pub fn in_context(untrapped: &Untrapped, scope: &Scope, name: &str, arguments: [usize; 6]) {
+    if name == "pthread_mutex_unlock" {
+        return before_unlock(untrapped, arguments[0]);
+    }
     let wakes = matches!(
         name,
         "sem_post"
@@ -65,6 +69,23 @@ pub fn in_context(scope: &Scope, name: &str, arguments: [usize; 6]) {
     }
 }
 
+/// Csound's callback wakes its engine by unlocking a mutex that the engine has locked.
+fn before_unlock(untrapped: &Untrapped, mutex: usize) {
+    /// Where glibc keeps the id of the thread that has locked a mutex.
+    const OWNER_OFFSET: usize = 8;
+    static HANDOVERS: AtomicU32 = AtomicU32::new(0);
+    // SAFETY: the program is about to unlock it.
+    let owner = unsafe { ((mutex + OWNER_OFFSET) as *const u32).read_volatile() };
+    let is_handed_over = owner != 0 && thread::get().is_some_and(|it| it.id() != owner);
+    if is_handed_over && HANDOVERS.fetch_add(1, Relaxed) == TIMES && !sandbox::forbids_files() {
+        untrapped.privately(|private| {
+            if let Ok(name) = std::fs::read(format!("/proc/self/task/{owner}/comm")) {
+                tell(private, name.strip_suffix(b"\n").unwrap_or(&name), IS_WOKEN);
+            }
+        });
+    }
+}
+
 /// Called for what a thread does that is not checked.
 #[inline]
 pub fn outside(untrapped: &Untrapped, name: &str, arguments: [usize; 6]) {
@@ -76,22 +97,18 @@ pub fn outside(untrapped: &Untrapped, name: &str, arguments: [usize; 6]) {
             ("it sleeps to one absolute time after another", TIMES)
         }
         "pa_stream_write" => ("it writes to a PulseAudio stream", TIMES),
-        _ if meaning::event(name, arguments).is_some_and(|it| is_woken(it.object)) => {
-            ("real-time code wakes it in every cycle", 1)
-        }
+        _ if meaning::event(name, arguments).is_some_and(|it| is_woken(it.object)) => (IS_WOKEN, 1),
         _ => return,
     };
     routine_calls().update(|calls| calls + 1);
-    if routine_calls().get() == times as usize
-        && runtime::get().is_some_and(|it| it.reader().is_some())
-    {
-        untrapped.privately(|private| {
-            let name = ThreadName::current(private);
-            notice::tell(
-                private,
-                Topic::ThreadLeft,
-                format_args!("{}\t{reason}", String::from_utf8_lossy(name.bytes())),
-            );
-        });
+    if routine_calls().get() == times as usize {
+        untrapped.privately(|it| tell(it, ThreadName::current(it).bytes(), reason));
+    }
+}
+
+fn tell(private: &Private, name: &[u8], reason: &str) {
+    if runtime::get().is_some_and(|it| it.reader().is_some()) {
+        let name = String::from_utf8_lossy(name);
+        notice::tell(private, Topic::ThreadLeft, format_args!("{name}\t{reason}"));
     }
 }

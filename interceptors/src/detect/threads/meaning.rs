@@ -41,14 +41,16 @@ pub enum Meaning {
     Take(Waiting),
     /// Sends a packet without waiting.
     Reply,
-    /// Any other call to a sound device, or the setting of a timer.
+    /// Any other call to a sound device, or the setting of a timer or of what a poll waits for.
     Allowed,
     /// Stops a sound device.
     Stop,
     /// Takes the lock that is one of these arguments.
     Lock([usize; 2]),
-    /// Waits for a thread or a process to end.
+    /// Waits for a thread to end.
     Join,
+    /// Waits for a process to end.
+    Reap,
     Exec,
 }
 
@@ -60,6 +62,8 @@ pub struct Waiting {
     pub lock: Option<usize>,
     pub period: Period,
     pub source: Source,
+    /// Ordinary commands do this again and again, as they read a pipe or take an interpreter's lock.
+    pub is_commonplace: bool,
 }
 
 /// What a wait leaves the thread with.
@@ -91,7 +95,7 @@ pub enum Period {
 impl Waiting {
     pub fn new(rank: Rank, object: usize) -> Self {
         let source = if rank == Rank::Poll { Source::Ready } else { Source::Other };
-        Self { rank, object, lock: None, period: Period::Unknown, source }
+        Self { rank, object, lock: None, period: Period::Unknown, source, is_commonplace: false }
     }
 
     fn of_clock(period: Period) -> Self {
@@ -103,7 +107,7 @@ impl Waiting {
 pub fn event(name: &str, [first, second, ..]: [usize; 6]) -> Option<Waiting> {
     const FUTEX_WAITS: [c_int; 3] =
         [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET, libc::FUTEX_WAIT_REQUEUE_PI];
-    let event = Waiting::new(Rank::Event, first);
+    let event = Waiting { is_commonplace: true, ..Waiting::new(Rank::Event, first) };
     match name {
         "pthread_cond_wait"
         | "pthread_cond_timedwait"
@@ -137,12 +141,13 @@ impl Meaning {
     ) -> Option<Self> {
         let [first, second, third, fourth, fifth, _] = arguments;
         let sleep = Self::Wait(Waiting::new(Rank::Sleep, 0));
-        let poll = |files: usize, is_instant: bool| match (files as c_int, is_instant) {
-            // With no descriptors, a poll is a sleep.
-            (..=0, _) => sleep,
-            (_, true) => Self::Peek,
-            (_, false) => Self::Wait(Waiting::new(Rank::Poll, 0)),
-        };
+        let poll =
+            |files: usize, object: usize, is_instant: bool| match (files as c_int, is_instant) {
+                // With no descriptors, a poll is a sleep.
+                (..=0, _) => sleep,
+                (_, true) => Self::Peek,
+                (_, false) => Self::Wait(Waiting::new(Rank::Poll, object)),
+            };
         let is_zero = |time| probe::read(untrapped, time) == Some([0, 0]);
         let file = Descriptor(untrapped, first as c_int);
         Some(match name {
@@ -156,11 +161,11 @@ impl Meaning {
             "clock_nanosleep" | "nanosleep" | "usleep" | "sleep" | "thrd_sleep" | "sched_yield" => {
                 sleep
             }
-            "poll" => poll(second, third as c_int == 0),
-            "ppoll" => poll(second, is_zero(third)),
-            "select" | "pselect" | "pselect6" => poll(first, is_zero(fifth)),
-            "epoll_wait" | "epoll_pwait" => poll(1, fourth as c_int == 0),
-            "epoll_pwait2" => poll(1, is_zero(fourth)),
+            "poll" => poll(second, first, third as c_int == 0),
+            "ppoll" => poll(second, first, is_zero(third)),
+            "select" | "pselect" | "pselect6" => poll(first, second, is_zero(fifth)),
+            "epoll_wait" | "epoll_pwait" => poll(1, first, fourth as c_int == 0),
+            "epoll_pwait2" => poll(1, first, is_zero(fourth)),
             "sigwait" | "sigwaitinfo" | "sigtimedwait" | "rt_sigtimedwait" | "sigsuspend"
             | "rt_sigsuspend" | "pause" => Self::Wait(Waiting::new(Rank::Event, 0)),
             "read" | "readv" | "eventfd_read" => Self::Take(file.reading()?),
@@ -180,13 +185,12 @@ impl Meaning {
                     false => Self::Allowed,
                 }
             }
-            "timerfd_settime" | "timer_settime" | "setitimer" => Self::Allowed,
+            "timerfd_settime" | "timer_settime" | "setitimer" | "epoll_ctl" => Self::Allowed,
             "pthread_mutex_lock" | "mtx_lock" => Self::Lock([first; 2]),
             // Rust passes the place for a large result first.
             "std::sync::Mutex::lock" => Self::Lock([first, second]),
-            "pthread_join" | "thrd_join" | "wait" | "waitpid" | "waitid" | "wait3" | "wait4" => {
-                Self::Join
-            }
+            "pthread_join" | "thrd_join" => Self::Join,
+            "wait" | "waitpid" | "waitid" | "wait3" | "wait4" => Self::Reap,
             _ if name.starts_with("exec") || name == "fexecve" => Self::Exec,
             _ => {
                 return event(name, arguments)
@@ -241,9 +245,11 @@ impl Descriptor<'_> {
                 None
             }
             FileType::Socket => Some(Waiting { source: Source::Packet, ..event }),
+            FileType::Fifo => Some(Waiting { is_commonplace: true, ..event }),
             FileType::CharacterDevice if self.is_sound_device(None) => {
                 Some(Waiting { rank: Rank::Device, ..event })
             }
+            _ if self.1 == libc::STDIN_FILENO => Some(Waiting { is_commonplace: true, ..event }),
             _ => Some(match rustix::time::timerfd_gettime(descriptor(self.1)) {
                 Ok(timer) => Waiting::of_clock(Period::Nanoseconds(nanoseconds(
                     timer.it_interval.tv_sec,

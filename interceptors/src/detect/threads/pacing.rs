@@ -37,10 +37,10 @@ pub struct Wait {
 
 impl Wait {
     /// Compilers copy a call when they rotate or unroll a loop, and a loop may wait for a new object
-    /// each time.
+    /// each time. Two sleeps have no object, so only their place tells them apart.
     fn is_same(&self, other: &Self) -> bool {
         (self.rank, self.sp) == (other.rank, other.sp)
-            && (self.pc == other.pc || self.object == other.object)
+            && (self.pc == other.pc || (self.object == other.object && self.rank != Rank::Sleep))
     }
 }
 

@@ -78,6 +78,13 @@ fn copies_of_one_call_are_one_wait() {
 }
 
 #[test]
+fn a_sleep_of_the_set_up_does_not_recur_in_the_clean_up() {
+    let mut pacing = Pacing::default();
+    let mut step = |pc| pacing.step(Wait { rank: Rank::Sleep, pc, sp: 8, object: 0 }, || 1);
+    assert_eq!([step(1), step(2)], [Outcome::Other; 2]);
+}
+
+#[test]
 fn whatever_the_set_up_did_a_steady_loop_comes_to_end_every_cycle() {
     for seed in 0..500 {
         let mut random = fastrand::Rng::with_seed(seed);
