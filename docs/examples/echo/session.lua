@@ -1,0 +1,11 @@
+-- Plays Echo on a track in Ardour, with no window, and turns up its Time. See docs/daw.md.
+AudioEngine:set_backend("JACK", "", "")
+local session = create_session(os.getenv("PWD") .. "/session", "session", 48000)
+local tracks = session:new_audio_track(1, 1, nil, 1, "track", ARDOUR.PresentationInfo.max_order, ARDOUR.TrackMode.Normal, true)
+local echo = ARDOUR.LuaAPI.new_plugin(session, "900", ARDOUR.PluginType.LADSPA, "")
+tracks:front():add_processor_by_index(echo, 0, nil, true)
+session:request_roll(ARDOUR.TransportRequestSource.TRS_UI)
+ARDOUR.LuaAPI.usleep(1000000)
+ARDOUR.LuaAPI.set_processor_param(echo, 0, 2.0)
+ARDOUR.LuaAPI.usleep(1000000)
+close_session()
