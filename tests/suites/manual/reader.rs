@@ -110,7 +110,6 @@ impl<'a> Reader<'a> {
         };
         run.env("PATH", format!("{}:{}", release().display(), env::var("PATH").unwrap()))
             .env("HOME", home.as_deref().unwrap_or(self.home.path()))
-            .env("ALSA_CONFIG_PATH", rtsan_tests::fixture("manual/alsa-jack.conf"))
             .env("CARGO_PROFILE_DEV_DEBUG", "true")
             .current_dir(&self.folder)
             .timeout(Duration::from_secs(3600))

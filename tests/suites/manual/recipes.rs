@@ -38,7 +38,7 @@ fn a_control_loop() {
 
 #[test]
 fn a_cpal_program() {
-    follow_in_kept_folder("docs/cpal.md", "cpal", Some(&Server::jack_with_period(1024)));
+    follow_in_kept_folder("docs/cpal.md", "cpal", Some(&Server::pulse()));
 }
 
 #[test]
