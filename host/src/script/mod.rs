@@ -123,8 +123,8 @@ impl Script {
             for act in &mut self.acts {
                 act.steps.truncate(last - act.first_step);
             }
-            self.exercised = vec![format!("the first {last} steps")];
-            self.not_exercised = vec![format!("the other {} steps", all - last)];
+            self.exercised = vec![format!("the steps up to number {last}")];
+            self.not_exercised = vec![format!("the later steps, up to number {all}")];
         }
     }
 
