@@ -48,6 +48,13 @@ static void sdl2() {
   SDL_OpenAudio(&spec, nullptr);
 }
 
+static void *play(void *) {
+  print_figure(paced(cycle));
+  proving = true;
+  cycle();
+  return nullptr;
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 2);
   const char *api = argv[1];
@@ -62,7 +69,5 @@ int main(int argc, char **argv) {
   if (IS(api, "sdl2")) sdl2();
   if (IS(api, "sdl3")) SDL_OpenAudioDeviceStream(sdl3_default_playback, nullptr, callback, nullptr);
   CHECK(cycle);
-  print_figure(steady(cycle, 1000000));
-  proving = true;
-  cycle();
+  on_audio_thread(play, nullptr);
 }

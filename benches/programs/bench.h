@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fixture.h"
+#include <pthread.h>
 #include <time.h>
 
 #define KEEP(x) __asm__ volatile("" : : "r"(x) : "memory")
@@ -32,6 +33,28 @@ INLINE double steady(void (*operation)(void), long batch) {
     if (round > 0 && each < best) best = each;
   }
   return best;
+}
+
+static inline int ascending(const void *one, const void *other) {
+  return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
+}
+
+// As a callback runs: once after each sleep. The mean of the middle half, with the clock's readings.
+INLINE double paced(void (*operation)(void)) {
+  enum { CYCLES = 2000 };
+  static double took[CYCLES];
+  struct timespec pause = {0, 50000};
+  ROLLED for (int cycle = 0; cycle < CYCLES; cycle++) nanosleep(&pause, NULL), took[cycle] = cold(operation, 1);
+  qsort(took, CYCLES, sizeof *took, ascending);
+  double sum = 0;
+  for (int cycle = CYCLES / 4; cycle < CYCLES * 3 / 4; cycle++) sum += took[cycle];
+  return sum / (CYCLES / 2);
+}
+
+// Audio never runs on the main thread, where LLVM's runtime unwinds far more slowly.
+INLINE void on_audio_thread(void *(*work)(void *), void *argument) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, work, argument) == 0 && pthread_join(thread, NULL) == 0);
 }
 
 // Flushed, because the proof that follows may halt the program.

@@ -1,14 +1,17 @@
-// stopwatch COMMAND...: prints the nanoseconds from its start to its end, and takes its status.
+// stopwatch wall|cpu COMMAND...: prints its nanoseconds by that clock, and takes its status.
 #include "bench.h"
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 int main(int argc, char **argv) {
   pid_t child;
   int status;
+  struct rusage used;
   double start = clock_ns(CLOCK_MONOTONIC);
-  CHECK(argc > 1 && posix_spawnp(&child, argv[1], NULL, NULL, argv + 1, environ) == 0);
-  CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status));
-  print_figure(clock_ns(CLOCK_MONOTONIC) - start);
+  CHECK(argc > 2 && posix_spawnp(&child, argv[2], NULL, NULL, argv + 2, environ) == 0);
+  CHECK(wait4(child, &status, 0, &used) == child && WIFEXITED(status));
+  double cpu = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e9 + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1e3;
+  print_figure(IS(argv[1], "cpu") ? cpu : clock_ns(CLOCK_MONOTONIC) - start);
   return WEXITSTATUS(status);
 }

@@ -4,7 +4,6 @@
 #include "raw.h"
 #include "stacks.h"
 #include <fcntl.h>
-#include <pthread.h>
 
 #ifdef HEADER
 #include <rtsan.h>
@@ -85,6 +84,20 @@ static double disable_enables(void) {
   return each;
 }
 
+// The CPU time of one cycle of a loop that sleeps to absolute times. Only its name makes it a context.
+static double control_loop(void) {
+  enum { CYCLES = 2000, PERIOD_NS = 250000 };
+  CHECK(pthread_setname_np(pthread_self(), "control") == 0);
+  long long wake = clock_ns(CLOCK_MONOTONIC);
+  double start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  ROLLED for (int cycle = 0; cycle < CYCLES; cycle++) {
+    wake += PERIOD_NS;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){wake / 1000000000, wake % 1000000000}, NULL);
+    if (cycle == CYCLES - 2 && getenv("RTSAN_CHANNEL")) MUST_BE_REPORTED();
+  }
+  return (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / CYCLES;
+}
+
 static double resident_bytes(void) {
   char line[256];
   double kibibytes;
@@ -120,8 +133,10 @@ static double run(const char *name, int libraries) {
   if (IS(name, "enter-exit")) return enter_exits();
   if (IS(name, "enter-exit-threads")) return two_threads(enter_exits);
   if (IS(name, "nested")) return steady(four_nested, 500000);
-  if (IS(name, "unmarked")) return steady(unmarked, 500000);
-  if (IS(name, "enter-exit-briefly")) return steady(enter_exit, 50000);
+  if (IS(name, "unmarked")) return paced(unmarked);
+  if (IS(name, "paced")) return paced(enter_exit);
+  if (IS(name, "first-context")) return cold(empty, 1), cold(enter_exit, 1);
+  if (IS(name, "control-loop")) return control_loop();
   if (IS(name, "disable-enable")) return disable_enables();
   if (IS(name, "malloc-free")) return steady(malloc_free, 1000000);
   if (IS(name, "lock-unlock")) return steady(lock_unlock, 1000000);
@@ -143,11 +158,17 @@ static double run(const char *name, int libraries) {
   exit(2);
 }
 
+static void *measure(void *arguments) {
+  char **words = arguments;
+  print_figure(run(words[1], words[2] ? atoi(words[2]) : 0));
+  proving = 1;
+  if (IS(words[1], "unmarked")) unmarked();
+  else if (!IS(words[1], "control-loop")) REALTIME(MUST_BE_REPORTED());
+  return NULL;
+}
+
 int main(int argc, char **argv) {
   CHECK(argc > 1);
-  if (IS(argv[1], "nothing")) return 0;
-  print_figure(run(argv[1], argc > 2 ? atoi(argv[2]) : 0));
-  proving = 1;
-  if (IS(argv[1], "unmarked")) unmarked();
-  else REALTIME(MUST_BE_REPORTED());
+  if (IS(argv[1], "short-test")) enter_exit();
+  else if (!IS(argv[1], "nothing")) on_audio_thread(measure, argv);
 }

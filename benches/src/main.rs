@@ -64,7 +64,7 @@ fn main() -> ExitCode {
     for row in rows {
         let figures = row.measure(&mut programs, arguments.rounds.map_or(row.rounds, usize::from));
         table::print_row(&row, &figures);
-        if figures.ratio() < row.goal {
+        if !figures.is_within_noise && figures.ratio() < row.goal {
             missed.push(row.name);
         }
     }

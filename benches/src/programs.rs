@@ -1,6 +1,8 @@
 //! Builds the measured programs and their inputs, each when it is first needed.
 
 use std::collections::HashMap;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -22,6 +24,9 @@ pub enum Program {
     AudioHost,
     JackClient(Runtime),
     Big(Runtime),
+    /// `ctest` with 2,000 short tests.
+    Tests(Runtime),
+    Ardour,
     Stopwatch,
     Installed(&'static str),
 }
@@ -99,9 +104,39 @@ impl Programs {
             Program::Big(runtime) => {
                 big::program(BIG_SOURCES.map(source), |input| self.compile(input), runtime)
             }
+            Program::Tests(runtime) => {
+                let marked = if runtime == Runtime::None {
+                    Program::Header
+                } else {
+                    Program::Workloads(runtime)
+                };
+                let (test, folder) = (self.get(marked), format!("tests-{runtime:?}"));
+                let line = |number| format!("add_test(test{number} {test:?} short-test)\n");
+                fs::create_dir(self.scratch.join(&folder)).expect("cannot make a folder");
+                self.scratch.write(
+                    format!("{folder}/CTestTestfile.cmake"),
+                    String::from_iter((0..2000).map(line)),
+                );
+                self.script(&format!("{folder}/run"), &format!("ctest --quiet --test-dir {folder}"))
+            }
+            Program::Ardour => {
+                let script = source("ardour.lua");
+                self.script(
+                    "ardour",
+                    &format!(
+                        "env HOME=\"$PWD\" ardour7-lua {script:?} \"$(mktemp -dup \"$PWD\")\" \"$1\""
+                    ),
+                )
+            }
             Program::Stopwatch => of("stopwatch.c").executable("stopwatch"),
             Program::Installed(name) => name.into(),
         }
+    }
+
+    fn script(&self, name: &str, command: &str) -> PathBuf {
+        let path = self.scratch.write(name, format!("#!/bin/sh\nexec {command}\n"));
+        fs::set_permissions(&path, Permissions::from_mode(0o755)).expect("cannot change the mode");
+        path
     }
 
     fn write_inputs(&self) {

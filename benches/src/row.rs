@@ -66,6 +66,7 @@ pub enum Reference {
     Llvm(Side),
     Other(&'static str, Side),
     Limit(f64),
+    Unchecked,
     None,
 }
 
@@ -88,9 +89,9 @@ pub struct Row {
     pub options: &'static str,
     /// How many reports a checked side prints, besides its proof.
     pub reports: usize,
-    /// Whether the figure is the whole process's time. Otherwise the program prints it, and then
-    /// makes one more violation as proof that it was checked.
-    pub wall: bool,
+    /// The clock, `wall` or `cpu`, if the figure is the whole process's time. Otherwise the program
+    /// prints it, and makes one more violation as proof that it was checked.
+    pub clock: Option<&'static str>,
     pub added: Added,
     pub bytes: bool,
     pub rounds: usize,
@@ -101,13 +102,13 @@ pub struct Figures {
     pub unchecked: Option<f64>,
     pub reference: Option<f64>,
     pub ours: f64,
+    /// What we add is no more than the unchecked figure varies by.
+    pub is_within_noise: bool,
 }
 
 impl Figures {
-    /// Infinite if what we add is too small to measure.
     pub fn ratio(&self) -> Option<f64> {
-        self.reference
-            .map(|theirs| if self.ours > 0.0 { theirs / self.ours } else { f64::INFINITY })
+        self.reference.filter(|_| !self.is_within_noise).map(|theirs| theirs / self.ours)
     }
 }
 
@@ -116,32 +117,37 @@ impl Row {
         let (reference, limit) = match self.reference {
             Reference::Llvm(side) | Reference::Other(_, side) => (Some(side), None),
             Reference::Limit(limit) => (None, Some(limit)),
-            Reference::None => (None, None),
+            Reference::Unchecked | Reference::None => (None, None),
         };
-        let mut best = [None::<f64>; 3];
+        let mut all = [const { Vec::new() }; 3];
         for _ in 0..rounds {
-            for (side, best) in [self.unchecked, reference, Some(self.ours)].iter().zip(&mut best) {
-                let figure = side.map(|side| self.once(side, programs));
-                *best = figure.into_iter().chain(*best).reduce(f64::min);
+            for (side, all) in [self.unchecked, reference, Some(self.ours)].iter().zip(&mut all) {
+                all.extend(side.map(|side| self.once(side, programs)));
             }
         }
-        let [unchecked, reference, ours] = best;
+        all.iter_mut().for_each(|figures| figures.sort_by(f64::total_cmp));
+        let [unchecked, reference, ours] = all.each_ref().map(|figures| figures.first().copied());
+        let limit = limit.or(unchecked.filter(|_| matches!(self.reference, Reference::Unchecked)));
+        let noise = all[0].get(1).zip(unchecked).map_or(0.0, |(second, best)| second - best);
         let base = |added| unchecked.filter(|_| added).unwrap_or(0.0);
+        let ours = ours.expect("at least one round") - base(self.added != Added::Neither);
         Figures {
             unchecked,
             reference: reference.map(|figure| figure - base(self.added == Added::Both)).or(limit),
-            ours: ours.expect("at least one round") - base(self.added != Added::Neither),
+            ours,
+            is_within_noise: self.added != Added::Neither && ours <= noise,
         }
     }
 
     fn once(&self, side: Side, programs: &mut Programs) -> f64 {
         let mut words = side.words(programs);
-        if self.wall {
-            words.insert(0, programs.get(Program::Stopwatch).into());
+        if let Some(clock) = self.clock {
+            words.splice(..0, [programs.get(Program::Stopwatch).into(), clock.into()]);
         }
         let run = Run::plain(&words[0]).args(&words[1..]).options(self.options);
         let outcome = programs.prepare(run).finish();
-        let (reports, proofs) = if side.checked { (self.reports, !self.wall) } else { (0, false) };
+        let (reports, proofs) =
+            if side.checked { (self.reports, self.clock.is_none()) } else { (0, false) };
         verify(&outcome, reports, proofs.into());
         let figure = outcome.stdout.lines().last().and_then(|line| line.parse().ok());
         figure.unwrap_or_else(|| panic!("expected a figure\n{outcome}"))

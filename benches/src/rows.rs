@@ -11,6 +11,8 @@ const KEEP_GOING: &str = "halt_on_error=false";
 pub fn all() -> Vec<Row> {
     let live_c = Reference::Other("C", Side::checked(Header, "enter-exit").wrapped(""));
     vec![
+        row("paced", "paced", 1.0),
+        row("first-context", "first-context", 0.02).rounds(20),
         row("enter-exit", "enter-exit", 2.5),
         row("malloc-free", "malloc-free", 2.5),
         row("lock-unlock", "lock-unlock", 2.5),
@@ -46,7 +48,8 @@ pub fn all() -> Vec<Row> {
         detected("api-sdl2", AudioHost, "sdl2", ""),
         detected("api-sdl3", AudioHost, "sdl3", ""),
         detected("realtime-flag", Header, "unmarked", "--realtime ^unmarked$"),
-        row("timing-flag", "enter-exit-briefly", None).wrapped("--timing"),
+        row("timing-flag", "paced", None).wrapped("--timing"),
+        row("whole-thread", "control-loop", None).wrapped("--realtime-thread ^control$").added(Added::Ours).against(Reference::None),
         row("repeat-write", "write", 50.0).reports(1),
         row("repeat-raw-syscall", "raw-write", None).reports(1).against(Reference::None),
 
@@ -76,6 +79,9 @@ pub fn all() -> Vec<Row> {
         // Being there at all.
         memory("memory"),
         memory("memory-wrapper").wrapped(""),
+        ardour("ardour-start-up", "0", "wall"),
+        ardour("ardour-cpu", "10", "cpu"),
+        tests("ctest"),
         launch("launch"),
         idle("idle-cpu"),
     ]
@@ -91,7 +97,7 @@ fn row(name: &'static str, arguments: &'static str, goal: impl Into<Option<f64>>
         ours: Side::checked(OURS, arguments),
         options: "",
         reports: 0,
-        wall: false,
+        clock: None,
         added: Added::Neither,
         bytes: false,
         rounds: 5,
@@ -105,10 +111,10 @@ fn dormant(name: &'static str, program: Program) -> Row {
     row.sides(empty, Side::unchecked(program, "enter-exit")).added(Added::Ours)
 }
 
-/// What `rtsan-run` adds to a callback without marks, against LLVM's enter and exit.
+/// A callback without marks under `rtsan-run`, against LLVM's enter and exit at the same pace.
 fn detected(name: &'static str, program: Program, api: &'static str, flags: &'static str) -> Row {
     let side = Side::unchecked(program, api);
-    row(name, "enter-exit", 0.5).sides(side, side.wrapped(flags)).added(Added::Ours).rounds(3)
+    row(name, "paced", 0.5).sides(side, side.wrapped(flags)).rounds(3)
 }
 
 fn big(name: &'static str, check: fn(Side) -> Side) -> Row {
@@ -135,7 +141,25 @@ fn scan(
 }
 
 fn memory(name: &'static str) -> Row {
-    Row { bytes: true, ..row(name, "memory", 2.0).added(Added::Both) }
+    Row { bytes: true, ..row(name, "memory", None).added(Added::Both) }
+}
+
+/// Ardour opens a session and plays it for that many `seconds`. We may add 3%.
+fn ardour(name: &'static str, seconds: &'static str, clock: &'static str) -> Row {
+    let side = Side::unchecked(Program::Ardour, seconds);
+    let row = row(name, "", 0.97).sides(side, side.wrapped("--quiet --allow-empty --exitcode 0"));
+    Row { clock: Some(clock), ..row.against(Reference::Unchecked).rounds(3) }
+}
+
+fn tests(name: &'static str) -> Row {
+    let side = Side::unchecked(Program::Tests(Runtime::None), "");
+    let llvm = Reference::Llvm(Side::checked(Program::Tests(Runtime::Llvm), ""));
+    row(name, "", 2.0)
+        .sides(side, side.wrapped(""))
+        .against(llvm)
+        .added(Added::Both)
+        .wall()
+        .rounds(3)
 }
 
 fn launch(name: &'static str) -> Row {
@@ -180,7 +204,7 @@ impl Row {
     }
 
     fn wall(self) -> Self {
-        Self { wall: true, ..self }
+        Self { clock: Some("wall"), ..self }
     }
 
     fn added(self, added: Added) -> Self {

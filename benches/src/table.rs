@@ -23,14 +23,15 @@ pub fn print_row(row: &Row, figures: &Figures) {
     let label = match row.reference {
         Reference::Llvm(_) | Reference::None => String::new(),
         Reference::Other(label, _) => format!(" ({label})"),
+        Reference::Unchecked => " (unchecked)".into(),
         Reference::Limit(_) => " (limit)".into(),
     };
-    let times = |ratio: f64| if ratio.is_finite() { digits(ratio) + "x" } else { "no cost".into() };
+    let noise = figures.is_within_noise.then(|| "within noise".into());
     let cells = [
         figures.unchecked.map(|figure| amount(figure, false)),
         figures.reference.map(|figure| amount(figure, row.added == Added::Both) + &label),
         Some(amount(figures.ours, row.added != Added::Neither)),
-        figures.ratio().map(times),
+        figures.ratio().map(|ratio| digits(ratio) + "x").or(noise),
         row.goal.map(|goal| format!("{}x", (goal * 100.0).round() / 100.0)),
     ];
     let cells = cells.iter().map(|cell| cell.as_deref().unwrap_or(NONE));

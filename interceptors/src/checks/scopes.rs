@@ -1,11 +1,15 @@
 //! Opening and closing scopes on this thread.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::timing::{self, AudioBlock};
 use super::{in_runtime, resume, scan, trap};
 use crate::state::context::Context;
+use crate::state::runtime;
 use crate::state::scope::{Role, Scope};
 use crate::state::thread::{self, Thread};
-use crate::sys::{Frame, Start, arch, local};
+use crate::sys::{Frame, Start, Untrapped, arch, local, sandbox};
 
 /// This thread's block, made if need be.
 #[inline(always)]
@@ -136,4 +140,18 @@ fn within<R>(thread: Option<&Thread>, role: Role, work: impl FnOnce() -> R) -> R
         end_at(frame);
     }
     result
+}
+
+/// Does the part of a first context's work that any thread can do. It is called when the program
+/// starts a thread, which may be the one that cannot afford it.
+pub fn prepare_for_first_context(untrapped: &Untrapped) {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    let Some(runtime) = runtime::get().filter(|_| !sandbox::is_on()) else { return };
+    if !IS_DONE.load(Relaxed) && !IS_DONE.swap(true, Relaxed) {
+        untrapped.privately(|private| {
+            runtime.prepare_channel(private);
+            thread::reserve(private);
+            trap::prepare(private);
+        });
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rtsan_core::circumstance::Circumstance;
-use rtsan_core::hash::{mix, mix_bytes};
+use rtsan_core::hash::{mix, mix_words};
 use rtsan_core::kind::Kind;
 use rtsan_core::record::{EntryId, Event, Location, MAX_FRAMES, Record, Verdict, Violation};
 
@@ -131,16 +131,26 @@ pub fn find(
     let circumstance = cause.circumstance.map_or(0, |it| it as u64 + 1);
     let tags = cause.event as u64 | (cause.kind as u64) << 8 | circumstance << 16;
     let seed = mix(context.map_or(0, |context| context.identity) ^ recipient_key, tags);
-    let seed = mix_bytes(mix_bytes(seed, cause.function), cause.system_call.as_bytes());
-    let (hash, _) =
-        thread.unwinder(untrapped).fold(cause.start, (seed, 0), |(hash, depth), step| {
-            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
-            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
-        });
+    let seed = mix_words(mix_words(seed, cause.function), cause.system_call.as_bytes());
+    let hash = mix(
+        seed,
+        thread
+            .unwinder(untrapped)
+            .remembering(cause.start, || hash_stack(untrapped, thread, cause.start)),
+    );
     BY_ADDRESSES.get(hash).or_else(|| {
         let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
         Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
     })
+}
+
+#[inline(never)]
+fn hash_stack(untrapped: &Untrapped, thread: &Thread, start: Start) -> u64 {
+    let (hash, _) = thread.unwinder(untrapped).fold(start, (0, 0), |(hash, depth), step| {
+        (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
+        if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+    });
+    hash
 }
 
 #[cold]

@@ -146,6 +146,13 @@ impl Runtime {
         channel?.append(record, counters.iter().copied()).ok()
     }
 
+    /// Makes the process's own channel now, if it will need one.
+    pub fn prepare_channel(&self, private: &Private) {
+        if !self.had_reader() {
+            self.process_entry(private);
+        }
+    }
+
     /// The record that says which options apply to this process.
     pub fn process_entry(&self, private: &Private) -> Option<EntryId> {
         EntryId::from_word(self.process_entry.load(Acquire)).or_else(|| self.announce(private, b""))

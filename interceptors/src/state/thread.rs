@@ -75,6 +75,15 @@ fn attach(private: &Private) -> Option<&'static Thread> {
     Some(thread)
 }
 
+/// Has a block ready for the next thread that needs one.
+pub fn reserve(private: &Private) {
+    if let Some(lease) = BLOCKS.take(private) {
+        // SAFETY: nobody else has the block, and zeros are its first state.
+        unsafe { (lease.range().start as *mut u8).write_bytes(0, offset_of!(Thread, walks)) };
+        lease.give_back_unused();
+    }
+}
+
 /// Stops checking this thread.
 #[cold]
 pub fn forget() {

@@ -53,6 +53,10 @@ impl Lease {
 
     pub fn give_back(&self) {
         self.is_reused.store(true, Relaxed);
+        self.give_back_unused();
+    }
+
+    pub fn give_back_unused(&self) {
         self.taken.store(false, Release);
     }
 }

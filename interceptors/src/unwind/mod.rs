@@ -10,6 +10,7 @@ mod readable;
 mod rule;
 #[cfg(test)]
 mod tests;
+mod trail;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -18,6 +19,7 @@ pub use self::moved::{note_move, unmoved};
 use self::readable::ReadablePages;
 pub use self::rule::Function;
 use self::rule::{Base, Rule};
+use self::trail::Trails;
 use crate::loader;
 use crate::sys::{Frame, Private, Start, Untrapped, arch};
 
@@ -30,6 +32,7 @@ const MAX_GUESSED_FRAME_BYTES: usize = 1 << 20;
 pub struct Memory {
     readable: ReadablePages,
     hints: Hints,
+    trails: Trails,
 }
 
 /// Knows the callers of the functions that a stub has called in their place.

@@ -80,3 +80,42 @@ fn a_walk_over_any_registers_ends_without_a_crash() {
         assert_eq!(addresses(Start::caller(frame)).0.first(), Some(&frame.pc), "seed {seed}");
     }
 }
+
+#[test]
+fn a_remembered_result_is_what_a_walk_would_give() {
+    #[inline(never)]
+    fn turn<const BYTES: usize>(path: u64, depth: u32, at_the_end: &mut dyn FnMut(Start)) {
+        let local = black_box([0_u8; BYTES]);
+        match (depth, path % 3) {
+            (0, _) => at_the_end(Start::caller(arch::current_frame())),
+            (_, 0) => turn::<8>(path / 3, depth - 1, at_the_end),
+            (_, 1) => turn::<9>(path / 3, depth - 1, at_the_end),
+            _ => turn::<200>(path / 3, depth - 1, at_the_end),
+        }
+        black_box(&local);
+    }
+    // SAFETY: all zeros is its first state.
+    let memory: Memory = unsafe { std::mem::zeroed() };
+    let (mut random, walks) = (fastrand::Rng::with_seed(1), std::cell::Cell::new(0));
+    let mut compare = |start| {
+        untrapped(|untrapped| {
+            let unwinder = Unwinder { untrapped, memory: &memory, callers: &NoCallers };
+            let walk = || {
+                unwinder.fold(start, 0, |hash, step| {
+                    *hash = rtsan_core::hash::mix(*hash, step.address as u64);
+                    Continue(())
+                })
+            };
+            let counted = || {
+                walks.update(|walks| walks + 1);
+                walk()
+            };
+            assert_eq!(unwinder.remembering(start, counted), walk());
+        });
+    };
+    for _ in 0..2000 {
+        let path = random.u64(..81);
+        (0..black_box(3)).for_each(|_| turn::<8>(path, 4, &mut compare));
+    }
+    assert!((81..=2000).contains(&walks.get()), "{} walks", walks.get());
+}

@@ -27,7 +27,7 @@ use syscalls::{Errno, Sysno, syscall};
 pub use self::dispatch::{PR_SET_SYSCALL_USER_DISPATCH, set_handler};
 use crate::state::{notice, thread};
 use crate::sys::local::{Zeroed, per_thread};
-use crate::sys::{Untrapped, local, mask, probe, process, sandbox};
+use crate::sys::{Private, Untrapped, local, mask, probe, process, sandbox};
 
 per_thread!(fn state() -> State = "__rtsan_trap");
 
@@ -50,6 +50,13 @@ pub fn is_on() -> bool {
 /// Whether the program believes that `SIGSYS` is blocked, though it is not.
 pub fn hides_block() -> bool {
     state().hides_block.get()
+}
+
+/// Does the part of arming a first thread that the program cannot notice.
+pub fn prepare(private: &Private) {
+    if cfg!(target_arch = "x86_64") && rivals::obstacle(private).is_none() {
+        signal_stack::reserve(private);
+    }
 }
 
 /// Makes it safe to trap this thread, which happens once our code returns. On a thread that cannot

@@ -54,6 +54,12 @@ fn install(untrapped: &Untrapped) {
     }
 }
 
+pub(super) fn reserve(untrapped: &Untrapped) {
+    if let Some(lease) = STACKS.take(untrapped) {
+        lease.give_back_unused();
+    }
+}
+
 /// Sees that the thread has an alternate stack. Returns whether a trap would fit on it now.
 pub(super) fn lend(untrapped: &Untrapped) -> bool {
     let state = state();

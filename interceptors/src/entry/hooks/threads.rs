@@ -3,13 +3,14 @@
 use std::ffi::c_int;
 
 use super::signals::uses_mask;
-use crate::checks::in_runtime;
+use crate::checks::{in_runtime, scopes};
 use crate::detect::threads::{self, Request};
 use crate::entry::call::Call;
 use crate::sys::{Untrapped, exit_key};
 
 pub fn create(untrapped: &Untrapped, call: &mut Call<'_>) {
     uses_mask(untrapped, call);
+    scopes::prepare_for_first_context(untrapped);
     let (attributes, routine) = match call.site.name {
         "thrd_create" => (0, 1),
         _ => (call.arguments()[1], 2),

@@ -1,0 +1,107 @@
+//! Tells a stack that a thread has met before, without walking it.
+//!
+//! A walk is decided by where it starts and by the words that it reads. A trail lists where those
+//! words were. If they are all the same again, so is the walk, and they can be read all at once.
+
+use std::cell::Cell;
+
+use rtsan_core::hash::mix;
+
+use super::rule::Base;
+use super::{Unwinder, cache};
+use crate::loader;
+use crate::sys::Start;
+
+/// A deeper stack is walked each time.
+const MOST_WORDS: usize = 120;
+
+/// All zeros is its first state.
+pub struct Trails {
+    /// A signal handler that interrupts their use does without them.
+    is_busy: Cell<bool>,
+    trails: [Trail; 16],
+    /// The digest of a trail's words, and what the walk with those words gave.
+    results: [Cell<(u64, u64)>; 512],
+}
+
+struct Trail {
+    /// Stands for the instruction and the stack pointer that it starts from.
+    key: Cell<u64>,
+    /// Zero if the stack has frames that only a walk can follow.
+    length: Cell<u8>,
+    uses_frame_pointer: Cell<bool>,
+    /// How far each word is above that stack pointer.
+    offsets: [Cell<u32>; MOST_WORDS],
+}
+
+impl Trail {
+    #[inline(always)]
+    fn digest(&self, start: Start) -> u64 {
+        let fp = if self.uses_frame_pointer.get() { start.frame.fp } else { 0 };
+        let word = |offset: &Cell<u32>| {
+            let address = start.frame.sp + offset.get() as usize;
+            // SAFETY: a walk from this stack pointer has read the word, and the stack stays mapped.
+            mix(u64::from(offset.get()) << 40, unsafe { (address as *const u64).read_volatile() })
+        };
+        let offsets = self.offsets.iter().take(self.length.get().into());
+        offsets.map(word).fold(mix(self.key.get(), fp as u64), u64::wrapping_add)
+    }
+}
+
+impl Unwinder<'_> {
+    /// What `walk` gives for the stack at `start`. That must depend on nothing but its frames.
+    #[inline(always)]
+    pub fn remembering(self, start: Start, walk: impl FnOnce() -> u64) -> u64 {
+        let Trails { is_busy, trails, results } = &self.memory.trails;
+        let key = mix(mix(0, loader::address_key(start.address) as u64), start.frame.sp as u64);
+        let trail = &trails[key as usize % trails.len()];
+        let is_known = trail.key.get() == key;
+        if (is_known && trail.length.get() == 0) || is_busy.replace(true) {
+            return walk();
+        }
+        let slot = |digest: u64| &results[digest as usize % results.len()];
+        let digest = is_known.then(|| trail.digest(start));
+        let result = match digest.map(|digest| (digest, slot(digest).get())) {
+            Some((digest, (known, result))) if digest == known => result,
+            _ => {
+                let result = walk();
+                trail.key.set(key);
+                trail.length.set(self.lay(trail, start).unwrap_or(0));
+                let digest = trail.digest(start);
+                slot(digest).set((digest, result));
+                result
+            }
+        };
+        is_busy.set(false);
+        result
+    }
+
+    /// Notes the words that a walk from `start` depends on, and returns how many there are.
+    #[inline(never)]
+    fn lay(self, trail: &Trail, start: Start) -> Option<u8> {
+        let (mut at, mut length, mut saved_fp) = (start, 0, None);
+        let mut note = |address: usize| {
+            let offset = u32::try_from(address.checked_sub(start.frame.sp)?).ok();
+            trail.offsets.get(usize::from(length))?.set(offset.filter(|&it| it < 1 << 24)?);
+            length += 1;
+            Some(())
+        };
+        trail.uses_frame_pointer.set(false);
+        while at.frame.pc != 0 {
+            let rule = cache::get(at.address)?;
+            // Code without frame pointers saves that register too, whatever it holds.
+            match (rule.base, saved_fp) {
+                (Base::Outermost, _) => break,
+                (Base::StackPointer, _) => {}
+                (Base::FramePointer, None) => trail.uses_frame_pointer.set(true),
+                (Base::FramePointer, Some(address)) => note(address)?,
+                _ => return None,
+            }
+            at = self.step(at, rule).filter(|_| rule.return_address != 0)?;
+            let saved = |offset: i32| at.frame.sp.wrapping_add_signed(offset as isize);
+            note(saved(rule.return_address))?;
+            saved_fp = (rule.frame_pointer != 0).then(|| saved(rule.frame_pointer)).or(saved_fp);
+        }
+        Some(length)
+    }
+}
