@@ -25,7 +25,7 @@ pub fn in_runtime<R>(work: impl FnOnce(&Untrapped) -> R) -> R {
     });
     if is_from_program {
         compiler_fence(SeqCst);
-        local.trapping.store(local.trap_is_safe.load(Relaxed), Relaxed);
+        local.resume_trapping();
     }
     result
 }

@@ -22,12 +22,13 @@ pub fn runtime() -> Option<&'static Runtime> {
 #[cold]
 fn start() -> Option<&'static Runtime> {
     static BEGUN: AtomicBool = AtomicBool::new(false);
-    (!BEGUN.swap(true, Relaxed)).then(|| {
-        in_runtime(|untrapped| {
-            let runtime = untrapped.privately(configure);
-            take_over(untrapped, runtime);
-            runtime
-        })
+    if BEGUN.swap(true, Relaxed) {
+        return None;
+    }
+    in_runtime(|untrapped| {
+        let runtime = untrapped.privately(configure);
+        take_over(untrapped, runtime);
+        Some(runtime)
     })
 }
 

@@ -52,12 +52,12 @@ fn handle(trapped: &mut Trapped<'_>, number: c_int, abi: u32) {
     denormals::search::stop_on_return(trapped.0);
     let is_followed = local().is_checking() || call == Some(Sysno::rt_sigaction);
     let Some(thread) = thread::get().filter(|_| is_followed) else {
-        return step_aside(trapped);
+        return outside_contexts(call.filter(|_| !TRACERS_CALLS.contains(&number)), trapped);
     };
     let wait = paused(|untrapped| {
         timing::arrived(untrapped, trapped.start().frame.sp, true);
         if TRACERS_CALLS.contains(&number) {
-            trap::say_aside(untrapped, "a tracer has a probe in it");
+            trap::tell_of_gap(untrapped, "a tracer has a probe in it");
             step_aside(trapped);
             return None;
         }
@@ -67,9 +67,19 @@ fn handle(trapped: &mut Trapped<'_>, number: c_int, abi: u32) {
     if let Some((call, after)) = wait {
         let arguments = trapped.arguments();
         let make = || untrapped(|untrapped| system_calls::make(untrapped, call, arguments));
-        let result = signal_stack::with_signals(trapped.0, || scopes::unchecked(make));
+        let result = trap::with_signals(trapped.0, || scopes::unchecked(make));
         trapped.finish(result);
         paused(|untrapped| after.act(untrapped));
+    }
+}
+
+fn outside_contexts(call: Option<Sysno>, trapped: &mut Trapped<'_>) {
+    let is_plain = |call| {
+        system_calls::is_direct(call) && !system_calls::brings_a_mask(call, trapped.arguments())
+    };
+    let stays = call.is_some_and(is_plain) && thread::get().is_some_and(trap::is_worth_staying);
+    if !(stays && trapped.take_detour()) {
+        step_aside(trapped);
     }
 }
 
@@ -80,13 +90,11 @@ fn step_aside(trapped: &mut Trapped<'_>) {
 }
 
 fn return_from_handler(trapped: &mut Trapped<'_>) {
+    let can_stay = local().is_checking() && !local().untrapped.get() && trapped.take_detour();
     // SAFETY: that is the call.
-    let survives =
-        trap::survives_return(unsafe { trapped.signal_frame() }, local().untrapped.get());
-    if !(survives && trapped.take_detour()) {
-        // SAFETY: as above.
-        trap::step_aside_on_return(unsafe { trapped.signal_frame() });
-        trapped.repeat();
+    trap::before_return(unsafe { trapped.signal_frame() }, can_stay);
+    if !can_stay {
+        step_aside(trapped);
     }
 }
 
@@ -100,7 +108,7 @@ fn judge(
     let (name, arguments) = (call.map_or("unknown", |call| call.name()), trapped.arguments());
     let start = unwind::unmoved(trapped.start());
     let is_libcs_own = |&kind: &Kind| {
-        call.is_some_and(|call| system_calls::is_libcs_chore(call, kind))
+        call.is_some_and(|call| system_calls::is_libcs_own_doing(call, kind))
             && loader::find(start.frame.pc).is_some_and(Module::is_glibc)
     };
     // libc's `vfork` and `clone` cannot be unwound from here, so their scope would seem to be gone.
@@ -152,28 +160,24 @@ fn carry_out(
         Some(Sysno::rt_sigaction) => {
             trapped.finish(as_raw(actions::emulate_system_call(untrapped, arguments)))
         }
-        Some(call) if (is_masked || has_work) && signal_stack::can_allow_signals(trapped.0) => {
+        Some(call) if is_masked || has_work => {
             return Some(call);
         }
         Some(Sysno::sigaltstack) => {
             // Each of Rust's threads gives up its signal stack as it ends, which is in no cycle.
             if thread::get().is_none_or(|it| it.scopes.innermost().role != Role::Thread) {
-                trap::say_aside(untrapped, "it used its signal stack");
+                trap::tell_of_gap(untrapped, "it used its signal stack");
             }
             step_aside(trapped);
         }
         Some(Sysno::vfork) if !trap::hides_block() && trapped.take_detour() => {}
         // Each of these has been judged. A child must get the mask that the program believes in.
-        Some(call)
-            if is_masked
-                || system_calls::starts_a_child(call)
-                || call.name().starts_with("execve") =>
-        {
+        Some(call) if system_calls::starts_a_child(call) || call.name().starts_with("execve") => {
             step_aside(trapped)
         }
         _ if abi == arch::AUDIT_ABI && trapped.take_detour() => {}
         _ => {
-            trap::say_aside(untrapped, "it made one that cannot be moved");
+            trap::tell_of_gap(untrapped, "it made one that cannot be moved");
             step_aside(trapped);
         }
     }

@@ -137,7 +137,7 @@ pub fn read<R>(private: &Private, address: usize, work: impl Fn(Loaded<'_>) -> R
 }
 
 /// Called before `dlclose`, and again once the list has followed it.
-pub fn is_unloading(untrapped: &Untrapped, begins: bool) {
+pub fn set_unloading(untrapped: &Untrapped, begins: bool) {
     UNLOADING.add(if begins { 1 } else { -1 });
     if begins && !sandbox::forbids_checking() {
         wait_until(untrapped, PATIENCE_WITH_READERS, || READING.get() == 0);

@@ -3,13 +3,14 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::ControlFlow::{self, Break};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
 use libc::dl_phdr_info;
 
 use super::image::Image;
+use crate::sys::list::Link;
 use crate::sys::local::per_thread;
 use crate::sys::process::Count;
 use crate::sys::sync::wait_until;
@@ -25,10 +26,15 @@ static FORKING: Count = Count::new();
 static HOLDING: Count = Count::new();
 per_thread!(fn is_holding() -> Cell<bool> = "__rtsan_holds_loader");
 
+/// The program's own use of the lock can still be caught by a fork. The child then makes do with the
+/// list that it has.
+static DEPTH: Link<AtomicU32> = Link::new();
+static IS_HELD_FOR_GOOD: AtomicBool = AtomicBool::new(false);
+
 /// libc's own `dl_iterate_phdr`. Our stub would take a call for the start of an exception.
 static ITERATE: AtomicUsize = AtomicUsize::new(0);
 
-pub fn watch_forks(_: &Private) {
+pub fn watch_forks(private: &Private) {
     extern "C" fn before() {
         FORKING.add(1);
         let is_free = || HOLDING.get() <= u32::from(is_holding().get());
@@ -39,8 +45,30 @@ pub fn watch_forks(_: &Private) {
     extern "C" fn in_parent() {
         FORKING.add(-1);
     }
+    extern "C" fn in_child() {
+        let is_held = |depth: &AtomicU32| depth.load(Relaxed) != 0;
+        IS_HELD_FOR_GOOD.store(DEPTH.get().is_some_and(is_held), Relaxed);
+    }
+    DEPTH.set(find_depth(private));
     // SAFETY: the handlers stay loaded.
-    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), None) };
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
+/// The lock is recursive, and private to the loader. So its count is the word that rises when we
+/// take it a second time.
+fn find_depth(private: &Private) -> Option<&'static AtomicU32> {
+    // SAFETY: the lock is held.
+    let globals = holding(private, |_| unsafe { super::search::loaders_globals() })??;
+    // SAFETY: the loader's variables stay, and are only read.
+    let words = unsafe {
+        std::slice::from_raw_parts(globals.address() as *const AtomicU32, globals.size / 4)
+    };
+    holding(private, |_| {
+        let once = Vec::from_iter(words.iter().map(|word| word.load(Relaxed)));
+        let has_risen =
+            |(word, once): &(&AtomicU32, u32)| word.load(Relaxed) == once.wrapping_add(1);
+        holding(private, |_| words.iter().zip(once).find(has_risen).map(|(word, _)| word))?
+    })?
 }
 
 fn keeping_forks_out(untrapped: &Untrapped, work: impl FnOnce()) {
@@ -92,6 +120,9 @@ fn iterate(untrapped: &Untrapped, mut visit: &mut dyn FnMut(&dl_phdr_info) -> Co
     unsafe extern "C" fn each(info: *mut dl_phdr_info, _: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes its description, and the pointer that we gave it.
         unsafe { (*visit.cast::<Visitor<'_>>())(&*info) }.is_break().into()
+    }
+    if IS_HELD_FOR_GOOD.load(Relaxed) {
+        return;
     }
     if ITERATE.load(Relaxed) == 0 {
         ITERATE.store(super::search::in_libc("dl_iterate_phdr").unwrap_or(0), Relaxed);

@@ -16,8 +16,8 @@ pub use self::dynamic::Definition;
 pub use self::epoch::{ByAddress, address_key, current_address};
 pub use self::image::Image;
 pub use self::list::{
-    Locked, after_loads, all, discover, find, is_unloading, locked, of_handle, read,
-    runtime_library,
+    Locked, after_loads, all, discover, find, locked, of_handle, read, runtime_library,
+    set_unloading,
 };
 pub use self::lock::{each_loaded, watch_forks};
 pub use self::module::{Loaded, Module, SONAME};

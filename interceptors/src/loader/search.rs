@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::dynamic::Dynamic;
+use super::dynamic::{Definition, Dynamic};
 use crate::sys::{arch, untrapped};
 
 /// The public part of the loader's `link_map`.
@@ -76,6 +76,13 @@ pub fn is_glibc(symbols: &Dynamic<'_>) -> bool {
 
 pub fn in_libc(name: &str) -> Option<usize> {
     Some(loaded().map(LinkMap::symbols).find(is_libc)?.find(name, None)?.address())
+}
+
+/// # Safety
+/// The loader's lock is held.
+pub(super) unsafe fn loaders_globals() -> Option<Definition> {
+    // SAFETY: the caller's promise.
+    unsafe { link_maps() }.find_map(|module| module.symbols().find("_rtld_global", None))
 }
 
 pub fn is_static_program() -> bool {

@@ -46,7 +46,11 @@ pub fn untrapped<R>(work: impl FnOnce(&Untrapped) -> R) -> R {
     // A signal handler may have moved a fiber to another thread meanwhile.
     let after = local();
     compiler_fence(SeqCst);
-    after.trapping.store(was_trapping && after.trap_is_safe.load(Relaxed), Relaxed);
+    if was_trapping {
+        after.resume_trapping();
+    } else {
+        after.trapping.store(false, Relaxed);
+    }
     compiler_fence(SeqCst);
     after.untrapped.set(was_untrapped);
     result

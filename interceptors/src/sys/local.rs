@@ -4,8 +4,8 @@
 //! must stay tiny: a plugin that links us needs room for them in the loader's static reserve.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
 
 use super::Private;
 
@@ -85,6 +85,23 @@ impl Local {
     #[inline(always)]
     pub fn is_trapping(&self) -> bool {
         self.trapping.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn is_safely_trapping(&self) -> bool {
+        self.is_trapping() && self.trap_is_safe.load(Relaxed)
+    }
+
+    /// Sets the byte again, if that is safe. A signal handler may make it unsafe at any instruction.
+    #[inline(always)]
+    pub fn resume_trapping(&self) {
+        if self.trap_is_safe.load(Relaxed) {
+            self.trapping.store(true, Relaxed);
+            compiler_fence(SeqCst);
+            if !self.trap_is_safe.load(Relaxed) {
+                self.trapping.store(false, Relaxed);
+            }
+        }
     }
 
     /// Lets the program's system calls through until the thread is armed again.

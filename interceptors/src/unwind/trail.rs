@@ -14,14 +14,30 @@ use crate::sys::Start;
 
 /// A deeper stack is walked each time.
 const MOST_WORDS: usize = 120;
+const WAYS: usize = 8;
 
 /// All zeros is its first state.
 pub struct Trails {
     /// A signal handler that interrupts their use does without them.
     is_busy: Cell<bool>,
+    /// Which of the entries near a hash is replaced next.
+    turn: Cell<usize>,
     trails: [Trail; 16],
     /// The digest of a trail's words, and what the walk with those words gave.
     results: [Cell<(u64, u64)>; 512],
+}
+
+impl Trails {
+    #[inline(always)]
+    fn result(&self, digest: u64) -> Option<u64> {
+        near(&self.results, digest).map(Cell::get).find(|it| it.0 == digest).map(|it| it.1)
+    }
+}
+
+/// The entries in which what has this `hash` may be.
+#[inline(always)]
+fn near<T, const N: usize>(entries: &[T; N], hash: u64) -> impl Iterator<Item = &T> {
+    (0..WAYS).map(move |way| &entries[(hash as usize).wrapping_add(way) % N])
 }
 
 struct Trail {
@@ -52,32 +68,40 @@ impl Unwinder<'_> {
     /// What `walk` gives for the stack at `start`. That must depend on nothing but its frames.
     #[inline(always)]
     pub fn remembering(self, start: Start, walk: impl FnOnce() -> u64) -> u64 {
-        let Trails { is_busy, trails, results } = &self.memory.trails;
-        let key = mix(mix(0, loader::address_key(start.address) as u64), start.frame.sp as u64);
-        let trail = &trails[key as usize % trails.len()];
-        let is_known = trail.key.get() == key;
-        if (is_known && trail.length.get() == 0) || is_busy.replace(true) {
+        let trails = &self.memory.trails;
+        if trails.is_busy.replace(true) {
             return walk();
         }
-        let slot = |digest: u64| &results[digest as usize % results.len()];
-        let digest = is_known.then(|| trail.digest(start));
-        let result = match digest.map(|digest| (digest, slot(digest).get())) {
-            Some((digest, (known, result))) if digest == known => result,
-            _ => {
-                let result = walk();
-                trail.key.set(key);
-                trail.length.set(self.lay(trail, start).unwrap_or(0));
-                let digest = trail.digest(start);
-                slot(digest).set((digest, result));
-                result
-            }
+        let key = mix(mix(0, loader::address_key(start.address) as u64), start.frame.sp as u64);
+        let trail = near(&trails.trails, key).find(|trail| trail.key.get() == key);
+        let result = match trail {
+            Some(trail) if trail.length.get() == 0 => walk(),
+            _ => trail
+                .and_then(|trail| trails.result(trail.digest(start)))
+                .unwrap_or_else(|| self.remember(trail, key, start, walk())),
         };
-        is_busy.set(false);
+        trails.is_busy.set(false);
+        result
+    }
+
+    #[cold]
+    fn remember(self, old: Option<&Trail>, key: u64, start: Start, result: u64) -> u64 {
+        let Trails { trails, results, turn, .. } = &self.memory.trails;
+        turn.update(|turn| (turn + 1) % WAYS);
+        let unused = || near(trails, key).find(|trail| trail.key.get() == 0);
+        if let Some(trail) = old.or_else(unused).or_else(|| near(trails, key).nth(turn.get())) {
+            trail.key.set(key);
+            trail.length.set(self.lay(trail, start).unwrap_or(0));
+            let digest = trail.digest(start);
+            let unused = near(results, digest).find(|slot| slot.get().0 == 0);
+            if let Some(slot) = unused.or_else(|| near(results, digest).nth(turn.get())) {
+                slot.set((digest, result));
+            }
+        }
         result
     }
 
     /// Notes the words that a walk from `start` depends on, and returns how many there are.
-    #[inline(never)]
     fn lay(self, trail: &Trail, start: Start) -> Option<u8> {
         let (mut at, mut length, mut saved_fp) = (start, 0, None);
         let mut note = |address: usize| {

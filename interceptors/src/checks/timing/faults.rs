@@ -177,7 +177,7 @@ fn switch_events(_: &Untrapped, option: c_int) {
 }
 
 fn open_events(private: &Private) -> Result<[usize; 2], &'static str> {
-    if trap::rivals::obstacle(private).is_some() {
+    if trap::other_tools::obstacle(private).is_some() {
         return Err("a debugger or another checker would see our signals");
     }
     if kills_when_blocked() {

@@ -1,7 +1,7 @@
 //! Signal actions, as the program believes them to be.
 //!
-//! Once a thread is armed, `SIGSYS` is ours and is in no handler's mask, and the handlers that
-//! could upset the trap are [guarded](guarded). The program still reads back what it set, and its
+//! Once a thread is armed, `SIGSYS` is ours and is in no handler's mask, and each handler
+//! has a [guard](handlers). The program still reads back what it set, and its
 //! own `SIGSYS` handler gets every such signal but our traps. The same goes for `SIGTRAP`, once a
 //! thread samples, and for `SIGFPE`, once one searches for denormals.
 
@@ -15,8 +15,8 @@ use libc::{
 };
 use syscalls::{Errno, Sysno, syscall};
 
+use super::handlers::{self, Handler, unguarded};
 use crate::sys::sync::{Guard, Lock, Torn};
-use crate::sys::thunk::{self, Word};
 use crate::sys::{self, Private, Untrapped, local, mask, probe, process, sandbox};
 
 const SIGNALS: c_int = 64;
@@ -51,8 +51,6 @@ static BELIEVED: Lock<Believed> = Lock::new(Believed {
     blocking_trap: 0,
 });
 
-pub type Handler = extern "C-unwind" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-
 fn believed(private: &Private) -> Guard<'_, Believed> {
     BELIEVED.lock(private).unwrap_or_else(Torn::keep)
 }
@@ -84,16 +82,7 @@ pub(super) fn take_over(private: &Private, handler: Handler) {
     TAKEN_OVER.store(true, Release);
     believed.claim(private, SIGSYS, handler);
     for signal in (1..=SIGNALS).filter(|&signal| !is_ours(signal)) {
-        let Ok(action) = exchange(private, signal, None) else { continue };
-        let adapted = adapt(private, action);
-        if adapted != action {
-            // Another thread may have just set a newer action, in a way that we don't emulate.
-            match exchange(private, signal, Some(&adapted)) {
-                Ok(newer) if newer != action => _ = exchange(private, signal, Some(&newer)),
-                _ if action.mask & mask::SIGSYS != 0 => believed.blocking_trap |= mask::bit(signal),
-                _ => {}
-            }
-        }
+        believed.adapt_in_kernel(private, signal);
     }
 }
 
@@ -110,6 +99,19 @@ impl Believed {
             SIGSYS => &mut self.trap,
             SIGTRAP => &mut self.breakpoint,
             _ => &mut self.arithmetic,
+        }
+    }
+
+    fn adapt_in_kernel(&mut self, private: &Private, signal: c_int) {
+        let Ok(action) = exchange(private, signal, None) else { return };
+        let adapted = adapt(private, action);
+        if adapted != action {
+            // Another thread may have just set a newer action, in a way that we don't emulate.
+            match exchange(private, signal, Some(&adapted)) {
+                Ok(newer) if newer != action => _ = exchange(private, signal, Some(&newer)),
+                _ if action.mask & mask::SIGSYS != 0 => self.blocking_trap |= mask::bit(signal),
+                _ => {}
+            }
         }
     }
 
@@ -141,66 +143,25 @@ impl Believed {
 /// An action that does what the program's does, and that the trap can live with.
 fn adapt(private: &Private, action: Action) -> Action {
     let needs_guard = action.handler > SIG_IGN
-        && action.flags & (SA_SIGINFO | SA_ONSTACK) as u64 != 0
         && unguarded(action.handler) == action.handler
         && !sandbox::is_on();
-    let guard =
-        needs_guard.then(|| thunk::new(private, guarded as *const () as usize, action.handler));
-    Action {
-        handler: guard.flatten().unwrap_or(action.handler),
-        mask: action.mask & !mask::SIGSYS,
-        ..action
+    let guard = needs_guard.then(|| handlers::guard(private, action.handler)).flatten();
+    Action { handler: guard.unwrap_or(action.handler), mask: action.mask & !mask::SIGSYS, ..action }
+}
+
+/// Called after one of libc's older functions has set the action of `signal`.
+pub fn adapt_latest(private: &Private, signal: c_int) {
+    if !process::in_vfork_child(private) {
+        believed(private).adapt_in_kernel(private, signal);
     }
 }
 
-/// The program's own handler, given the one that the kernel has.
-pub fn unguarded(handler: usize) -> usize {
-    match thunk::content(handler) {
-        Some([entry, own]) if entry == guarded as *const () as usize => own,
-        _ => handler,
-    }
-}
-
-/// Runs a handler that gets the context, and so can edit the mask that its return restores, or that
-/// runs on an alternate stack, which may have no room for a trap. It nearly always just jumps there.
-extern "C-unwind" fn guarded(
-    signal: c_int,
-    info: *mut libc::siginfo_t,
-    context: *mut c_void,
-    _: Word,
-    _: Word,
-    _: Word,
-    handler: Word,
-) {
-    // SAFETY: it is the program's handler. One that takes only the signal ignores the rest.
-    let handler = unsafe { std::mem::transmute::<usize, Handler>(handler.get()) };
-    if !local().is_trapping() {
-        local().stop_trapping();
-    } else if !super::signal_stack::has_room() {
-        return without_room(signal, info, context, handler);
-    }
-    handler(signal, info, context);
-}
-
-#[inline(never)]
-extern "C-unwind" fn without_room(
-    signal: c_int,
-    info: *mut libc::siginfo_t,
-    context: *mut c_void,
-    handler: Handler,
-) {
-    /// The context lies just above our frame, unless another handler has called this one.
-    const OUR_FRAMES_BYTES: usize = 512;
-    sys::untrapped(|_| handler(signal, info, context));
-    if context.addr().wrapping_sub(sys::arch::current_frame().sp) > OUR_FRAMES_BYTES {
-        return local().stop_trapping();
-    }
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the kernel gave us the context.
-    unsafe {
-        if local().is_trapping() && super::survives_return(&mut *context.cast(), false) {
-            sys::arch::trap::return_from_signal(context);
-        }
+/// A new program inherits an ignored signal, but not one that has our handler. With other threads
+/// about, ignoring `SIGSYS` would make their traps fatal.
+pub fn before_exec(private: &Private) {
+    let action = is_ours(SIGSYS).then(|| believed(private).trap).filter(|it| it.handler == SIG_IGN);
+    if action.is_some() && !sandbox::is_on() && process::has_one_thread(private) {
+        let _ = exchange(private, SIGSYS, action.as_ref());
     }
 }
 
@@ -281,35 +242,57 @@ pub unsafe fn deliver(
     let interrupted_us = local().untrapped.get();
     // SAFETY: the caller's promise. The program's handler has its own use of it in between.
     let resumed = || unsafe { &mut *context.cast::<libc::ucontext_t>() };
-    let handler = sys::untrapped(|untrapped| {
+    let is_blocked = signal == SIGSYS && super::hides_block();
+    let action = sys::untrapped(|untrapped| {
+        if is_blocked && !forced {
+            super::step_aside_on_return(resumed());
+            // SAFETY: the caller's promise.
+            send_again(untrapped, unsafe { (*info).si_code });
+            return None;
+        }
         let action = change_ours(untrapped, signal, |action| {
             let is_reset = action.flags & u64::from(SA_RESETHAND.cast_unsigned()) != 0;
             if is_reset { Action { handler: SIG_DFL, ..action } } else { action }
         });
         match action.handler {
             SIG_IGN if !forced => None,
-            SIG_IGN | SIG_DFL => {
+            handler if handler <= SIG_IGN || is_blocked => {
                 untrapped.privately(|private| raise_with_default_action(private, signal));
                 None
             }
-            handler => {
+            _ => {
                 let itself =
                     if action.flags & SA_NODEFER as u64 == 0 { mask::bit(signal) } else { 0 };
                 let more = (action.mask | itself) & !mask::SIGSYS;
                 mask::replace(untrapped, *mask::of_context(resumed()) | more);
-                Some(handler)
+                Some(action)
             }
         }
     });
-    let Some(handler) = handler else { return };
-    if !local().is_trapping() || !super::signal_stack::has_room() {
-        local().stop_trapping();
-    }
+    let Some(action) = action else { return };
     // SAFETY: it is the program's handler. One that takes only the signal ignores the rest.
-    unsafe { std::mem::transmute::<usize, Handler>(handler)(signal, info, context) };
-    if local().is_trapping() && super::is_on() {
-        super::survives_return(resumed(), interrupted_us);
+    let handler = unsafe { std::mem::transmute::<usize, Handler>(action.handler) };
+    // SAFETY: the caller's promise.
+    unsafe { handlers::prepare(signal, info, context, handler, action.flags) };
+    handler(signal, info, context);
+    // Our own handlers return without a trap.
+    if super::is_on() && local().is_trapping() {
+        super::before_return(resumed(), !interrupted_us);
     }
+}
+
+/// Leaves `SIGSYS` pending, for the thread or the process that it was sent to with this `code`.
+fn send_again(untrapped: &Untrapped, code: c_int) {
+    let process = process::id(untrapped);
+    // SAFETY: the calls take no pointer.
+    let _ = unsafe {
+        match code {
+            libc::SI_TKILL => {
+                syscall!(Sysno::tgkill, process, process::thread_id(untrapped), SIGSYS)
+            }
+            _ => syscall!(Sysno::kill, process, SIGSYS),
+        }
+    };
 }
 
 /// The signal arrives when our handler returns.

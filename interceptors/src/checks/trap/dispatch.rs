@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::actions::{self, Handler};
+use super::actions;
+use super::handlers::Handler;
 use crate::sys::Private;
 
 pub const PR_SET_SYSCALL_USER_DISPATCH: libc::c_int = 59;
@@ -30,7 +31,7 @@ pub(super) fn switch_on(private: &Private) -> Result<(), &'static str> {
     if sandbox::is_on() {
         return Err("a thread cannot be armed after the program's seccomp filter");
     }
-    super::rivals::obstacle(private).map_or(Ok(()), Err)?;
+    super::other_tools::obstacle(private).map_or(Ok(()), Err)?;
     let (exempt, selector) = (arch::trap::exempt_code(), local().trapping.as_ptr());
     // SAFETY: the selector lives as long as the thread, and is clear now.
     let result = unsafe {

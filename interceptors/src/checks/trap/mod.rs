@@ -6,15 +6,16 @@
 //! with the byte clear, nothing is known until the thread is [armed](arm) again.**
 //!
 //! So the byte stays set between contexts too. It is lifted only for our own code and for libc's
-//! `direct` functions, which is how real-time threads wait. Any other system call outside a context
-//! is trapped once, and makes the trap [step aside](step_aside). The next context then reads the
+//! `direct` functions, which is how real-time threads wait. After a few other system calls outside a
+//! context, or one that could change a mask, the trap [steps aside](step_aside). The next context then reads the
 //! mask, the signal actions and the signal stack again.
 
 #![cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "no thread is ever armed"))]
 
 pub mod actions;
 mod dispatch;
-pub mod rivals;
+pub mod handlers;
+pub mod other_tools;
 pub mod signal_stack;
 pub mod system_calls;
 
@@ -24,10 +25,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use libc::{SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK, ucontext_t};
 use syscalls::{Errno, Sysno, syscall};
 
-pub use self::dispatch::{PR_SET_SYSCALL_USER_DISPATCH, set_handler};
-use crate::state::{notice, thread};
+pub use self::dispatch::PR_SET_SYSCALL_USER_DISPATCH;
+#[cfg(target_arch = "x86_64")]
+pub use self::dispatch::set_handler;
+use crate::state::notice;
+use crate::state::thread::{self, Thread};
 use crate::sys::local::{Zeroed, per_thread};
-use crate::sys::{Private, Untrapped, local, mask, probe, process, sandbox};
+use crate::sys::{self, Private, Untrapped, local, mask, probe, process, sandbox};
 
 per_thread!(fn state() -> State = "__rtsan_trap");
 
@@ -38,6 +42,9 @@ struct State {
     is_on: Cell<bool>,
     /// The program believes that `SIGSYS` is blocked.
     hides_block: Cell<bool>,
+    /// The number of its latest call of a context, and the traps outside contexts since then.
+    latest_call: Cell<u64>,
+    traps_since: Cell<u8>,
 }
 
 // SAFETY: it holds only numbers and flags.
@@ -54,7 +61,7 @@ pub fn hides_block() -> bool {
 
 /// Does the part of arming a first thread that the program cannot notice.
 pub fn prepare(private: &Private) {
-    if cfg!(target_arch = "x86_64") && rivals::obstacle(private).is_none() {
+    if cfg!(target_arch = "x86_64") && other_tools::obstacle(private).is_none() {
         signal_stack::reserve(private);
     }
 }
@@ -71,31 +78,43 @@ pub fn arm(untrapped: &Untrapped) {
 #[cold]
 #[inline(never)]
 fn arm_again(untrapped: &Untrapped) {
-    // A `vfork` child has its parent's memory, but its own mask, and is never trapped.
-    if local().private.get()
-        || thread::get_or_attach(untrapped).is_none()
-        || process::in_vfork_child(untrapped)
-    {
+    if local().private.get() || sandbox::forbids_checking() {
+        thread::get_or_attach(untrapped);
         return;
+    }
+    // No handler may find the thread half armed.
+    let signals = mask::replace(untrapped, u64::MAX);
+    let is_armed = untrapped.privately(take_over_thread);
+    if is_armed && signals & mask::SIGSYS != 0 {
+        state().hides_block.set(true);
+    }
+    mask::replace(untrapped, if is_armed { signals & !mask::SIGSYS } else { signals });
+}
+
+/// Returns whether the kernel will trap the thread.
+fn take_over_thread(private: &Private) -> bool {
+    // A `vfork` child has its parent's memory, but its own mask, and is never trapped.
+    if thread::get_or_attach(private).is_none() || process::in_vfork_child(private) {
+        return false;
     }
     let state = state();
     if state.generation.replace(process::generation()) != process::generation() {
-        let switched_on = untrapped.privately(dispatch::switch_on);
-        state.is_on.set(switched_on.map_err(|reason| say_off(untrapped, reason)).is_ok());
-    }
-    if state.is_on.get() {
-        // Under a filter, both stay as they were when it came.
-        if !sandbox::is_on() {
-            untrapped.privately(dispatch::take_over_signals);
-            if !signal_stack::lend(untrapped) {
-                return say_aside(untrapped, "a signal handler ran on a stack that is too small");
-            }
+        let switched_on = dispatch::switch_on(private);
+        if let Err(reason) = switched_on {
+            tell_it_is_off(private, reason);
         }
-        if mask::unblock(untrapped, libc::SIGSYS) {
-            state.hides_block.set(true);
+        state.is_on.set(switched_on.is_ok());
+    }
+    // Under a filter, the actions and the stack stay as they were when it came.
+    if state.is_on.get() && !sandbox::is_on() {
+        dispatch::take_over_signals(private);
+        if !signal_stack::lend(private) {
+            tell_of_gap(private, "there was no memory for a signal stack");
+            return false;
         }
     }
     local().trap_is_safe.store(true, Relaxed);
+    state.is_on.get()
 }
 
 /// Stops trapping this thread, and gives it the mask and signal stack that the program believes it
@@ -104,37 +123,65 @@ pub fn step_aside(untrapped: &Untrapped) {
     if !is_on() || sandbox::forbids_checking() {
         return;
     }
-    if state().hides_block.get() {
-        mask::block(untrapped, mask::SIGSYS);
-    }
+    let mut signals = mask::replace(untrapped, u64::MAX);
+    signals |= if state().hides_block.get() { mask::SIGSYS } else { 0 };
     if !process::in_vfork_child(untrapped) {
-        state().hides_block.set(false);
-        local().stop_trapping();
-        signal_stack::take_back(untrapped);
+        stop(untrapped);
     }
+    mask::replace(untrapped, signals);
 }
 
-/// The same from a signal handler, whose return restores `context`.
+/// The same from a handler of ours, whose return restores `context`.
 pub fn step_aside_on_return(context: &mut ucontext_t) {
+    reveal(context);
+    sys::untrapped(stop);
+}
+
+fn stop(untrapped: &Untrapped) {
+    state().hides_block.set(false);
     local().stop_trapping();
-    if state().hides_block.take() {
+    untrapped.privately(signal_stack::take_back);
+}
+
+/// Has a return to `context` restore the mask and stack that the program believes in.
+fn reveal(context: &mut ucontext_t) {
+    if state().hides_block.get() && signal_stack::is_ours(&context.uc_stack) {
         *mask::of_context(context) |= mask::SIGSYS;
     }
-    signal_stack::take_back_on_return(context);
+    signal_stack::reveal(context);
 }
 
 /// Called before a handler of the program's returns to `context`, which it may have edited, or which
-/// may be from before the thread was armed. Returns whether the trap can stay.
-pub fn survives_return(context: &mut ucontext_t, interrupted_us: bool) -> bool {
-    let can_stay =
-        !interrupted_us && local().is_checking() && signal_stack::is_restored_by(context);
+/// may be from before the thread was armed. The trap stays only if it `can_stay`.
+pub fn before_return(context: &mut ucontext_t, can_stay: bool) {
     if !can_stay {
-        step_aside_on_return(context);
-    } else if *mask::of_context(context) & mask::SIGSYS != 0 {
-        *mask::of_context(context) &= !mask::SIGSYS;
-        state().hides_block.set(true);
+        return step_aside_on_return(context);
     }
-    can_stay
+    reveal(context);
+    state().hides_block.set(*mask::of_context(context) & mask::SIGSYS != 0);
+    *mask::of_context(context) &= !mask::SIGSYS;
+    signal_stack::conceal(context);
+}
+
+/// Whether a call outside a context is one of the few since the last context that are worth a trap
+/// each, to save arming the thread again.
+pub fn is_worth_staying(thread: &Thread) -> bool {
+    const MOST_TRAPS: u8 = 4;
+    let (state, call) = (state(), thread.scopes.get(1).call);
+    let before = if state.latest_call.replace(call) == call { state.traps_since.get() } else { 0 };
+    state.traps_since.set(before.saturating_add(1));
+    before < MOST_TRAPS
+}
+
+/// In a handler of ours, has `work` wait with the mask of the code that was interrupted.
+pub fn with_signals<R>(context: &mut ucontext_t, work: impl FnOnce() -> R) -> R {
+    sys::untrapped(|untrapped| mask::replace(untrapped, *mask::of_context(context)));
+    let result = work();
+    *mask::of_context(context) = sys::untrapped(|untrapped| mask::replace(untrapped, u64::MAX));
+    if !local().is_safely_trapping() {
+        step_aside_on_return(context);
+    }
+    result
 }
 
 /// Carries out a trapped `rt_sigprocmask` from our handler, whose return restores `context`.
@@ -171,7 +218,7 @@ pub fn yield_to_program(untrapped: &Untrapped) {
     step_aside(untrapped);
     state().generation.set(process::generation());
     state().is_on.set(false);
-    say_off(untrapped, "the program traps system calls itself");
+    tell_it_is_off(untrapped, "the program traps system calls itself");
 }
 
 /// Called when the thread ends. A later destructor of the program's may arm it again.
@@ -181,14 +228,14 @@ pub fn detach(untrapped: &Untrapped) {
     signal_stack::give_back();
 }
 
-fn say_off(untrapped: &Untrapped, reason: &str) {
+fn tell_it_is_off(untrapped: &Untrapped, reason: &str) {
     let sentence =
         format_args!("the system-call trap was off, so raw system calls went unseen: {reason}");
     notice::limited(untrapped, sentence);
 }
 
 /// Says that the trap had to step aside inside a context.
-pub fn say_aside(untrapped: &Untrapped, reason: &str) {
+pub fn tell_of_gap(untrapped: &Untrapped, reason: &str) {
     let sentence =
         format_args!("raw system calls went unseen for part of a callback, since {reason}");
     notice::limited(untrapped, sentence);

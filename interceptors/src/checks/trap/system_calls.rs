@@ -18,7 +18,7 @@ pub fn kind(untrapped: &Untrapped, call: Option<Sysno>, arguments: [usize; 6]) -
 /// Whether glibc makes the call of its own accord, which the program cannot help. It wakes in case
 /// somebody waits, as after `pthread_once`, and has all threads follow one that changes its user.
 /// The functions that are meant to wake, such as `raise`, are judged as themselves.
-pub fn is_libcs_chore(call: Sysno, kind: Kind) -> bool {
+pub fn is_libcs_own_doing(call: Sysno, kind: Kind) -> bool {
     use Sysno::{setgid, setgroups, setregid, setresgid, setresuid, setreuid, setuid};
     kind == Kind::Wake
         || [setuid, setreuid, setresuid, setgid, setregid, setresgid, setgroups].contains(&call)

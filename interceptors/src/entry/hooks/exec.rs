@@ -96,6 +96,7 @@ fn follow(untrapped: &Untrapped, call: &mut Call<'_>, program: Program, form: Fo
     if call.site.tail {
         timing::before_exec(untrapped);
         trap::step_aside(untrapped);
+        untrapped.privately(trap::actions::before_exec);
     }
     let matters = |runtime: &&Runtime| runtime.reader().is_some() || sandbox::forbids_files();
     let Some(runtime) = runtime::get().filter(matters) else { return };

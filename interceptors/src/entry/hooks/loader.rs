@@ -63,11 +63,11 @@ pub fn dlsym(untrapped: &Untrapped, call: &mut Call<'_>) {
 pub fn dlclose(_: &Untrapped, call: &mut Call<'_>) {
     if runtime::get().is_some() {
         call.replacement = Some(|call| {
-            in_runtime(|untrapped| loader::is_unloading(untrapped, true));
+            in_runtime(|untrapped| loader::set_unloading(untrapped, true));
             let result = call.forward();
             in_runtime(|untrapped| {
                 detect::hook_new_modules(untrapped);
-                loader::is_unloading(untrapped, false);
+                loader::set_unloading(untrapped, false);
             });
             result
         });

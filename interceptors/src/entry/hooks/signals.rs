@@ -6,7 +6,8 @@ use libc::{SA_RESETHAND, SA_RESTART, SIG_IGN};
 use syscalls::Errno;
 
 use crate::checks::trap::actions::{self, Action};
-use crate::checks::{in_runtime, timing, trap};
+use crate::checks::trap::handlers;
+use crate::checks::{in_runtime, privately, timing, trap};
 use crate::entry::call::{Call, as_libc_returns};
 use crate::sys::{Untrapped, mask, process};
 
@@ -105,7 +106,11 @@ fn replace_if_ours(
     if actions::is_ours(signal) && !process::in_vfork_child(untrapped) {
         call.replacement = Some(replacement);
     } else if actions::is_emulated(signal) {
-        call.replacement = Some(|call| actions::unguarded(call.forward()));
+        call.replacement = Some(|call| {
+            let old = handlers::unguarded(call.forward());
+            privately(|private| actions::adapt_latest(private, call.arguments()[0] as c_int));
+            old
+        });
     }
 }
 

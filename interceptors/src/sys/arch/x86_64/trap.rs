@@ -49,6 +49,12 @@ global_asm!(
     ".byte 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05",
     "ud2",
     "__rtsan_detours_end:",
+    ".globl __rtsan_trapped_signal_return",
+    ".hidden __rtsan_trapped_signal_return",
+    "nop",
+    "__rtsan_trapped_signal_return:",
+    ".byte 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05",
+    "ud2",
     ".popsection",
     resume = sym RESUME,
     detours = const DETOURS,
@@ -59,6 +65,7 @@ unsafe extern "C" {
     safe static __rtsan_detours: u8;
     safe static __rtsan_signal_return: u8;
     safe static __rtsan_detours_end: u8;
+    safe static __rtsan_trapped_signal_return: u8;
 }
 
 /// The code whose system calls the kernel lets through.
@@ -77,14 +84,50 @@ pub fn original_address(address: usize) -> usize {
     RESUME.get(detour).map_or(address, |resume| resume.load(Relaxed) - INSTRUCTION_BYTES)
 }
 
-/// Returns from a signal handler without a trap.
+/// Moves a signal's frame, which ends at `end`, to below `top`, and starts `handler` there as the
+/// kernel would. Its return is a system call like any other.
 ///
 /// # Safety
-/// `context` is what the kernel gave to the running handler.
-pub unsafe fn return_from_signal(context: *mut c_void) -> ! {
-    // SAFETY: the kernel expects the stack pointer at the context, where the handler's return
-    // would have left it.
-    unsafe { asm!("mov rsp, {}", "jmp __rtsan_signal_return", in(reg) context, options(noreturn)) }
+/// The pointers are as the kernel gave them, and the memory below `top` is free for a frame.
+pub unsafe fn run_in_moved_frame(
+    signal: libc::c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut libc::ucontext_t,
+    handler: usize,
+    end: usize,
+    top: usize,
+) -> ! {
+    /// The kernel needs the saved vector registers aligned so.
+    const ALIGNMENT: usize = 64;
+    let (start, distance) =
+        (context.addr() - size_of::<usize>(), top.wrapping_sub(end) & !(ALIGNMENT - 1));
+    // SAFETY: the frame starts with its return address, and holds no other pointer into itself. A
+    // signal that comes during the copy finds our stack in use, and one after it finds it free.
+    unsafe {
+        let vectors = &raw mut (*context).uc_mcontext.fpregs;
+        vectors.write(vectors.read().wrapping_byte_add(distance));
+        let return_address = start as *mut usize;
+        if return_address.read() == signal_return() {
+            return_address.write((&raw const __rtsan_trapped_signal_return).addr());
+        }
+        asm!(
+            "mov r10, rdi",
+            "rep movsb",
+            "mov rsp, r10",
+            "mov edi, eax",
+            "mov rsi, r8",
+            "xor eax, eax",
+            "jmp r11",
+            in("rdi") start.wrapping_add(distance),
+            in("rsi") start,
+            in("rcx") end - start,
+            in("eax") signal,
+            in("r8") info.wrapping_byte_add(distance),
+            in("rdx") context.wrapping_byte_add(distance),
+            in("r11") handler,
+            options(noreturn),
+        )
+    }
 }
 
 pub struct Trapped<'a>(pub &'a mut libc::ucontext_t);
