@@ -66,3 +66,29 @@ fn a_kernel_return_probe_is_no_violation_and_still_fires() {
         scratch.compile(fixture("harm/return_probe.c")).with(Compiler::Gcc).executable("probed");
     Run::wrapped([], program).finish().assert_status(0).assert_stdout("3 hits\n");
 }
+
+#[test]
+fn a_violation_in_a_compiled_lua_trace_is_reported() {
+    let scratch = Scratch::new();
+    let source = scratch.compile(fixture("harm/luajit_trace.c")).link(["-lluajit-5.1"]);
+    let outcome = Run::wrapped([], source.executable("lua")).finish();
+    outcome.assert_status(43).assert_stdout("done\n").assert_stderr_has("`fflush`");
+}
+
+#[test]
+fn tbbs_own_allocator_is_seen() {
+    let scratch = Scratch::new();
+    let source = scratch.compile(fixture("harm/tbb_allocator.cpp")).link(["-ltbb", "-ltbbmalloc"]);
+    let outcome = Run::wrapped([], source.executable("queue")).finish();
+    outcome.assert_status(43).assert_stderr_has("`scalable_malloc`");
+    outcome.assert_stderr_matches(r"tbb_allocator\.cpp:\d+.*\n.*queue\.push\(i\)");
+}
+
+#[test]
+fn a_plugin_that_runs_in_a_signal_handler_gets_its_own_handle() {
+    let scratch = Scratch::new();
+    let source = scratch.compile(fixture("harm/callback_in_a_handler.c")).runtime(Runtime::None);
+    source.clone().flags(["-DLIB"]).library("libcallback_in_a_handler.so");
+    let outcome = Run::wrapped([], source.executable("host")).current_dir(scratch.path()).finish();
+    outcome.assert_status(0).assert_stdout("no mix-up\n").assert_stderr_has("2 real-time contexts");
+}
