@@ -225,7 +225,7 @@ impl Verdict {
     }
 }
 
-/// Where a thread shows a call that has a deadline, so that `rtsan-run` sees if it never ends.
+/// Where a thread shows a callback, or a call that has a deadline, so that `rtsan-run` sees if it never ends.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// As in a [`Violation`].
@@ -241,7 +241,13 @@ impl Progress {
     pub const CALL: usize = 2;
     /// When it overruns, by `CLOCK_MONOTONIC`. Zero while its time does not run.
     pub const DUE_NS: usize = 3;
-    pub const COUNTERS: usize = 4;
+    /// The block of a call that is due [by its budget](Self::BY_BUDGET). The rate is an `f64`.
+    pub const FRAMES: usize = 4;
+    pub const SAMPLE_RATE: usize = 5;
+    pub const COUNTERS: usize = 6;
+
+    /// In `DUE_NS`, for a call whose start was not timed.
+    pub const BY_BUDGET: u64 = u64::MAX;
 }
 
 /// A thread that waits at the start of a context, while `rtsan-run` scans it. All addresses are in

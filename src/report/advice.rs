@@ -92,6 +92,9 @@ pub fn advice(finding: &Finding) -> &'static str {
         Kind::Denormal => {
             "Turn on flush-to-zero and denormals-are-zero for the callback, as juce::ScopedNoDenormals does, or set state that has decayed to zero."
         }
+        Kind::Deadline if finding.circumstance == Some(Circumstance::NeverReturned) => {
+            "Give every loop here a bound, and never spin on what another thread must do: return, and check again in the next call."
+        }
         Kind::Deadline => "Do less in each call, or spread rare, heavy work over several calls.",
     }
 }

@@ -115,7 +115,7 @@ fn a_call_that_never_ends_overruns() {
         outcome
             .assert_stderr_has("1 violation at 1 call site")
             .assert_stderr_has(OVERRUN)
-            .assert_stderr_matches(r"#0 \S+ in outer ");
+            .assert_stderr_matches(r"#0 \S+ in hang .*\n +#1 \S+ in outer ");
     }
 }
 

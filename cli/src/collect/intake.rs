@@ -91,7 +91,7 @@ impl Intake {
             counters: Counters::new(clock),
             contexts: IndexMap::new(),
             matched: IndexSet::new(),
-            hangs: Hangs::default(),
+            hangs: Hangs::new(channel),
             held: IndexSet::new(),
             counted_figures: HashSet::new(),
             is_time_up: false,

@@ -8,6 +8,7 @@ mod host_frames;
 mod intake;
 mod processes;
 mod status_line;
+mod stuck;
 mod test_names;
 mod violations;
 
@@ -111,6 +112,7 @@ impl Collector {
             stand_back();
             let violations = Violations::new(clock, detail, on_halt);
             let mut intake = Intake::new(&shared.channel, clock, processes, violations);
+            intake.hangs.only_deadlines = subject == Subject::Plugins;
             intake.host_frames = (subject == Subject::Plugins).then(HostFrames::new);
             collect(shared, intake, StatusLine::new(detail.quiet))
         };

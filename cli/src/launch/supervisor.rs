@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, WaitOptions, WaitStatus};
 
 use super::family::Family;
 use super::sentry::Sentry;
-use crate::process_status::ProcessStatus;
+use crate::process_status::{CHILDREN, ProcessStatus};
 use crate::run::Ending;
 use crate::signals::{self, Received, Set};
 
@@ -144,9 +144,11 @@ impl Supervisor {
     }
 
     fn reap(&mut self, deadline: Option<Instant>) {
-        while let Ok(Some((pid, status))) =
+        let next = || {
+            let _untraced = CHILDREN.lock();
             process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)
-        {
+        };
+        while let Ok(Some((pid, status))) = next() {
             let is_program = pid == self.program && self.status.is_none();
             match (status.stopping_signal(), &mut self.sentry) {
                 (Some(signal), Some(sentry)) if is_program => {

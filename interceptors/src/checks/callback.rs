@@ -1,9 +1,9 @@
 //! The context of a callback that we found ourselves.
 
 use super::denormals::{self, Seen, Watch};
-use super::scopes::{begin, detecting, end_at, this_thread};
+use super::scopes::{begin, detecting, end_at, this_thread, unchecked};
 use super::timing::{self, AudioBlock};
-use super::{in_runtime, privately};
+use super::{hangs, in_runtime, privately};
 use crate::state::context::Context;
 use crate::state::scope::{Role, Scope};
 use crate::state::thread;
@@ -20,29 +20,19 @@ impl Detected {
 
     /// Runs a callback as this context.
     #[inline(always)]
-    pub fn run<R>(self, block: impl FnOnce() -> AudioBlock, callback: impl FnOnce() -> R) -> R {
+    pub fn run<R>(self, block: impl Fn() -> AudioBlock, callback: impl FnOnce() -> R) -> R {
         let frame = arch::current_frame();
-        let mut denormals = Watch::default();
-        if let Some(thread) = detecting() {
-            begin(thread, self.0, || Scope::new(Role::Detected, frame), block);
-            // A call that has a stopwatch is watched by that.
-            if !timing::is_on() {
-                denormals = Watch::begin();
-            }
-        }
+        let denormals = if self.begin(frame, block) { Watch::begin() } else { Watch::default() };
         let result = callback();
         self.end(frame, denormals.end());
         result
     }
 
     /// Opens this context until [`close`](Self::close), for APIs whose cycle is not a function.
-    pub fn open(self, block: impl FnOnce() -> AudioBlock) {
+    pub fn open(self, block: impl Fn() -> AudioBlock) {
         self.close();
-        if let Some(thread) = detecting() {
-            begin(thread, self.0, || Scope::new(Role::Detected, self.no_frame()), block);
-            if !timing::is_on() {
-                denormals::begin_cycle();
-            }
+        if self.begin(self.no_frame(), block) {
+            denormals::begin_cycle();
         }
     }
 
@@ -58,6 +48,18 @@ impl Detected {
         self.end(self.no_frame(), denormals::end_cycle().in_cycle());
     }
 
+    /// Returns whether it opened a scope that no stopwatch watches for denormals.
+    #[inline(always)]
+    fn begin(self, frame: Frame, block: impl Fn() -> AudioBlock) -> bool {
+        let shown = hangs::are_watched().then(|| unchecked(&block));
+        let Some(thread) = detecting() else { return false };
+        begin(thread, self.0, || Scope::new(Role::Detected, frame), || shown.unwrap_or_else(block));
+        if let Some(block) = shown {
+            hangs::enter(thread, block.frames, block.sample_rate);
+        }
+        !timing::is_on()
+    }
+
     #[inline(always)]
     fn end(self, frame: Frame, seen: Seen) {
         #[cold]
@@ -67,7 +69,9 @@ impl Detected {
                 in_runtime(|untrapped| seen.judge(untrapped, thread, scope, Start::only(code)));
             }
         }
-        if let Some(scope) = end_at(frame).filter(|_| seen.is_anything()) {
+        let Some(scope) = end_at(frame) else { return };
+        hangs::leave(&scope);
+        if seen.is_anything() {
             judge(seen, scope, self.0.code());
         }
     }

@@ -4,6 +4,7 @@
 pub mod annotated;
 pub mod callback;
 pub mod denormals;
+pub mod hangs;
 pub mod memory_lock;
 pub mod sandbox;
 pub mod scan;

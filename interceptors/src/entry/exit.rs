@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::checks::{in_runtime, privately, scopes, timing, trap};
+use crate::checks::{hangs, in_runtime, privately, scopes, timing, trap};
 use crate::detect::threads;
 use crate::report::{capture, ending, held};
 use crate::state::{runtime, thread};
@@ -12,6 +12,7 @@ use crate::sys::untrapped;
 pub unsafe extern "C" fn of_thread(_: *mut c_void) {
     untrapped(|untrapped| {
         timing::stop_sampling(untrapped);
+        hangs::detach(untrapped);
         trap::detach(untrapped);
         capture::detach();
         untrapped.privately(|private| {

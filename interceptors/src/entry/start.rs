@@ -50,6 +50,7 @@ fn configure(private: &Private) -> &'static Runtime {
     #[cfg(target_arch = "x86_64")]
     checks::trap::set_handler(super::trapped::on_signal);
     checks::denormals::configure(private, runtime);
+    checks::hangs::configure(runtime);
     timing::configure(private, &runtime.options, own_memory);
     threads::configure(private, runtime);
     if !runtime.had_reader() {

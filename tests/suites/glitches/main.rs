@@ -2,6 +2,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod denormals;
+mod hangs;
 
 use std::path::PathBuf;
 

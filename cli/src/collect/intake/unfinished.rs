@@ -36,11 +36,19 @@ impl Intake {
     pub(super) fn judge_hangs(&mut self) {
         for hang in self.hangs.take() {
             let Some(live) = self.contexts.get(&hang.context) else { continue };
-            self.run.unchecked.insert(format!(
-                "a call of {} was past its deadline and had not ended when the run did, so the \
-                 figures lack it",
-                words::context(&live.context)
-            ));
+            let context = words::context(&live.context);
+            if hang.was_timed {
+                self.run.unchecked.insert(format!(
+                    "a call of {context} was past its deadline and had not ended when the run did, \
+                     so the figures lack it"
+                ));
+            }
+            if hang.stack.is_none() {
+                self.run.unchecked.insert(format!(
+                    "the report of the call of {context} that never returned shows only its \
+                     function: the thread could not be traced before it ended"
+                ));
+            }
             let violation = Violation {
                 event: Event::Deadline,
                 kind: Kind::Deadline,
@@ -54,7 +62,7 @@ impl Intake {
                 context: Some(hang.context),
                 time_ns: hang.due_ns,
                 captured: false,
-                frames: vec![live.code].into(),
+                frames: hang.stack.unwrap_or_else(|| vec![live.code]).into(),
                 signal_frame: None,
             };
             let mut counters = [0; Violation::COUNTERS];

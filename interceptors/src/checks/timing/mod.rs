@@ -23,6 +23,7 @@ pub use self::faults::{enters_kernel, yield_to_program};
 use self::meter::{Meter, Usage};
 use self::progress::Shown;
 use super::denormals::{self, Watch, search};
+use super::hangs;
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::arch::float;
@@ -64,8 +65,8 @@ pub fn is_on() -> bool {
 /// How much audio one call of a callback makes, which is how long it may take.
 #[derive(Clone, Copy)]
 pub struct AudioBlock {
-    frames: u32,
-    sample_rate: f64,
+    pub(super) frames: u32,
+    pub(super) sample_rate: f64,
 }
 
 impl AudioBlock {
@@ -308,6 +309,7 @@ fn stop(
 
 /// Called before `exec`, which ends the thread's calls but may keep its id.
 pub fn before_exec(untrapped: &Untrapped) {
+    hangs::withdraw(untrapped);
     if let Some(state) = running().filter(|_| !process::in_vfork_child(untrapped)) {
         progress::withdraw(state);
     }

@@ -1,23 +1,22 @@
 //! Shows `rtsan-run` when each open call is due, since a call that never ends is never judged.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rtsan_core::hash::mix;
-use rtsan_core::record::{Progress, Record};
+use rtsan_core::record::Progress;
 
 use super::{State, Stopwatch};
+use crate::checks::hangs::{self, Counters};
 use crate::state::runtime;
 use crate::state::scope::Scope;
 use crate::state::thread::{self, Thread};
-use crate::sys::index::Index;
-use crate::sys::{Private, Untrapped, process};
+use crate::sys::{Untrapped, process};
 
 /// The counters of a [`Progress`] record.
 #[derive(Clone, Copy, Default)]
 pub struct Shown {
-    counters: Option<&'static [AtomicU64; Progress::COUNTERS]>,
+    counters: Option<&'static Counters>,
     /// A forked child must not write in its parent's.
     generation: u32,
 }
@@ -30,20 +29,9 @@ impl Shown {
         stopwatch: u32,
         scope: &Scope,
     ) -> Option<Self> {
-        static RECORDS: Index<&[AtomicU64; Progress::COUNTERS]> = Index::new();
-        let runtime = runtime::get().filter(|runtime| runtime.options.deadline.is_some())?;
-        let (channel, context, generation) =
-            (runtime.reader()?, scope.context?.id?, process::generation());
-        let key = mix(thread.key(), stopwatch.into());
-        let append = |private: &Private| {
-            let progress =
-                Progress { process: runtime.process_entry(private)?, pid: process::id(private) };
-            let entry =
-                runtime.append(private, &Record::Progress(progress), &[0; Progress::COUNTERS])?;
-            channel.ring();
-            entry.counters.first_chunk()
-        };
-        let counters = *RECORDS.get_or_insert(untrapped, key, || untrapped.privately(append))?;
+        runtime::get()?.options.deadline?;
+        let (context, generation) = (scope.context?.id?, process::generation());
+        let counters = hangs::record(untrapped, mix(thread.key(), stopwatch.into()))?;
         counters[Progress::THREAD].store(thread.id().into(), Relaxed);
         counters[Progress::CONTEXT].store(context.0.get().into(), Relaxed);
         counters[Progress::CALL].store(scope.call, Release);

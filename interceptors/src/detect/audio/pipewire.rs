@@ -197,7 +197,7 @@ impl Listener {
             return super::offline(call);
         }
         let block = |&Position { duration, rate: [seconds, ticks], .. }| {
-            AudioBlock::new(duration as u32, f64::from(ticks) / f64::from(seconds))
+            AudioBlock::new(duration as u32, ticks.checked_div(seconds).unwrap_or(0).into())
         };
         self.context.run(|| position.map_or(AudioBlock::UNKNOWN, block), call);
     }

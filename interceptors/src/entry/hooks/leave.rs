@@ -3,6 +3,7 @@
 use rtsan_core::calls::Class;
 
 use super::signals::uses_mask;
+use crate::checks::hangs;
 use crate::entry::call::Call;
 use crate::entry::jump_buffer::JumpBuffer;
 use crate::report::{capture, ending};
@@ -12,6 +13,7 @@ use crate::sys::Untrapped;
 /// Every unwinder asks the loader where a frame's unwind data is, even one that is linked
 /// statically. So this sees C++ exceptions, Rust panics and cancellation.
 pub fn unwind(untrapped: &Untrapped, call: &mut Call<'_>) {
+    hangs::withdraw(untrapped);
     if let Some(thread) = thread::get() {
         thread.scopes.watch(thread.unwinder(untrapped), call.start());
     }
@@ -57,6 +59,7 @@ pub fn abort(_: &Untrapped, call: &mut Call<'_>) {
 }
 
 pub fn exit(untrapped: &Untrapped, call: &mut Call<'_>) {
+    hangs::withdraw(untrapped);
     ending::await_other_threads(untrapped);
     let status = &mut call.arguments()[0];
     *status = ending::final_status(untrapped, *status as libc::c_int) as usize;
