@@ -14,7 +14,7 @@ pub enum Circumstance {
     Blocked,
     Preempted,
     WokenLate,
-    /// A page fault came soon after another thread had forked.
+    /// A page fault came soon after its process had forked.
     AfterFork,
 }
 
@@ -37,12 +37,12 @@ impl Circumstance {
         match self {
             Self::Unlocated => "the stack shows the call in which it happened, not the instruction",
             Self::NeverReturned => "the call never returned: it was still stuck when the run ended",
-            Self::Computing => "the thread was computing for most of the call",
+            Self::Computing => "the thread was computing for too long",
             Self::Blocked => "the thread was blocked for most of the call",
             Self::Preempted => "the thread was preempted for most of the call",
             Self::WokenLate => "the thread was woken late, which took longer than its work",
             Self::AfterFork => {
-                "another thread had just called fork, after which the first write to any page faults"
+                "the process had just called fork, after which the first write to any page faults"
             }
         }
     }

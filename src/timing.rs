@@ -14,7 +14,7 @@ use crate::kind::Kind;
 use crate::options::{Deadline, Options};
 
 /// How many counters the figures of a context take.
-pub const COUNTERS: usize = SHARE.end;
+pub const COUNTERS: usize = LATENESS.end;
 /// A share of this much is the whole budget.
 pub const WHOLE_BUDGET: u64 = 10_000;
 /// Why a run fails whose deadline is a share, if no call had a budget.
@@ -29,6 +29,8 @@ const BUDGET: usize = 3;
 const DURATION: Range<usize> = histogram_at(4, 36);
 /// Up to 100 budgets.
 const SHARE: Range<usize> = histogram_at(DURATION.end, 20);
+/// Up to a second.
+const LATENESS: Range<usize> = histogram_at(SHARE.end, 30);
 
 const OCTAVE_BITS: u32 = 5;
 
@@ -82,6 +84,8 @@ pub struct Sample {
     pub duration_ns: u64,
     /// The length of the audio block, where the API tells it.
     pub budget_ns: Option<u64>,
+    /// How late its thread was woken for it, where that is known.
+    pub lateness_ns: Option<u64>,
     pub page_faults: u64,
     pub voluntary_switches: u64,
     pub involuntary_switches: u64,
@@ -97,6 +101,9 @@ pub fn record(counters: &[AtomicU64], sample: &Sample) {
         raise(&counters[BUDGET], budget_ns);
         let share = sample.duration_ns.saturating_mul(WHOLE_BUDGET) / budget_ns;
         add_to_histogram(&counters[SHARE], share);
+    }
+    if let Some(lateness_ns) = sample.lateness_ns {
+        add_to_histogram(&counters[LATENESS], lateness_ns);
     }
     for (index, amount) in [
         (PAGE_FAULTS, sample.page_faults),
@@ -129,6 +136,9 @@ pub struct Timing {
     pub duration_ns: Histogram,
     /// In parts of [`WHOLE_BUDGET`], for the calls that had a budget.
     pub share: Histogram,
+    /// For the cycles that were due at a known time.
+    #[serde(default)]
+    pub lateness_ns: Histogram,
     /// The longest budget that a call had.
     pub budget_ns: Option<u64>,
     pub page_faults: u64,
@@ -144,6 +154,7 @@ impl Timing {
         Some(Self {
             duration_ns: Histogram::read(&counters[DURATION]),
             share: Histogram::read(&counters[SHARE]),
+            lateness_ns: Histogram::read(&counters[LATENESS]),
             budget_ns: Some(load(BUDGET)).filter(|&budget| budget > 0),
             page_faults: load(PAGE_FAULTS),
             voluntary_switches: load(VOLUNTARY_SWITCHES),
@@ -154,6 +165,7 @@ impl Timing {
     pub fn merge(&mut self, other: &Self) {
         self.duration_ns.merge(&other.duration_ns);
         self.share.merge(&other.share);
+        self.lateness_ns.merge(&other.lateness_ns);
         self.budget_ns = self.budget_ns.max(other.budget_ns);
         for (total, amount) in [
             (&mut self.page_faults, other.page_faults),

@@ -80,6 +80,9 @@ pub fn advice(finding: &Finding) -> &'static str {
         Kind::Blocking => {
             "Its author marked it as blocking. Call it from another thread, or beforehand."
         }
+        Kind::PageFault if finding.circumstance == Some(Circumstance::AfterFork) => {
+            "A fork write-protects all of the parent's memory, even if that is locked. Start programs with posix_spawn, or fork before real-time work starts."
+        }
         Kind::PageFault => {
             "Write to this memory once before real-time work starts, and keep it resident with mlockall."
         }
@@ -91,6 +94,17 @@ pub fn advice(finding: &Finding) -> &'static str {
         }
         Kind::Denormal => {
             "Turn on flush-to-zero and denormals-are-zero for the callback, as juce::ScopedNoDenormals does, or set state that has decayed to zero."
+        }
+        Kind::Deadline if finding.circumstance == Some(Circumstance::Blocked) => {
+            "Wait for nothing here. Leave locks, sleeps and I/O to another thread."
+        }
+        Kind::Deadline
+            if matches!(
+                finding.circumstance,
+                Some(Circumstance::Preempted | Circumstance::WokenLate)
+            ) =>
+        {
+            "The thread had to wait for a processor. Give it real-time priority (SCHED_FIFO) above the other threads, or a processor of its own."
         }
         Kind::Deadline if finding.circumstance == Some(Circumstance::NeverReturned) => {
             "Give every loop here a bound, and never spin on what another thread must do: return, and check again in the next call."

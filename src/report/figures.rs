@@ -32,13 +32,18 @@ pub fn timing(timing: &Timing) -> Vec<String> {
         .budget_ns
         .zip(quantiles(&timing.share, share))
         .map(|(budget, shares)| format!("share of the {} budget: {shares}", duration(budget)));
+    let lateness =
+        quantiles(&timing.lateness_ns, duration).map(|it| format!("woken late by: {it}"));
     let events = format!(
         "{}, {} voluntary and {} involuntary context switches",
         counted(timing.page_faults, "page fault"),
         timing.voluntary_switches,
         timing.involuntary_switches
     );
-    [Some(format!("duration: {durations}")), shares, Some(events)].into_iter().flatten().collect()
+    [Some(format!("duration: {durations}")), shares, lateness, Some(events)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// `median 12.0 us, 99th ...`, if there were any calls.

@@ -71,7 +71,7 @@ fn an_overrun_is_a_violation_in_the_contexts_code() {
         outcome
             .assert_status(43)
             .assert_stderr_has(OVERRUN)
-            .assert_stderr_matches(r"#0 \S+ in slow ");
+            .assert_stderr_matches(r"#\d+ \S+ in slow ");
     }
 }
 
@@ -83,15 +83,15 @@ fn a_call_that_warms_up_may_overrun() {
 #[test]
 fn a_nested_call_is_part_of_the_outer_one() {
     wrapped("--deadline 10ms", "nested")
-        .assert_stderr_matches(r"#0 \S+ in slow ")
-        .assert_stderr_matches(r"#0 \S+ in outer ");
+        .assert_stderr_has("callbacks of slow (annotated)")
+        .assert_stderr_has("callbacks of outer (annotated)");
 }
 
 #[test]
 fn a_named_function_is_measured() {
     wrapped("--deadline 10ms --realtime ^unmarked$", "unmarked")
         .assert_status(43)
-        .assert_stderr_matches(r"#0 \S+ in unmarked ");
+        .assert_stderr_matches(r"#\d+ \S+ in unmarked ");
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_share_is_of_the_blocks_length() {
         .arg(plugin)
         .finish()
         .assert_status(43)
-        .assert_stderr_matches(r"#0 \S+ in dawdle ")
+        .assert_stderr_matches(r"#\d+ \S+ in dawdle ")
         .assert_stderr_has("share of the 1.00 ms budget");
 }
 

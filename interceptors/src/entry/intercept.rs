@@ -100,7 +100,12 @@ fn judge(untrapped: &Untrapped, call: &mut Call<'_>) -> Run {
     };
     let is_judged =
         thread::get().filter(|_| local().is_checking()).is_some_and(|thread| match cause {
-            Some(cause) => policy::check(untrapped, thread, &Cause { lock, ..cause }),
+            Some(cause) => {
+                if cause.kind != Kind::Alloc {
+                    timing::may_wait(untrapped, thread, start);
+                }
+                policy::check(untrapped, thread, &Cause { lock, ..cause })
+            }
             None => class == Class::Harmless,
         });
     if is_judged && !call.stays_checked { Run::Judged } else { Run::AsItIs }

@@ -130,6 +130,7 @@ fn judge(
     match (step, cause) {
         (Step::Allow(after), _) => return after,
         (Step::Judge(lock), Some(cause)) => {
+            timing::may_wait(untrapped, thread, start);
             _ = policy::check(untrapped, thread, &Cause { lock, ..cause })
         }
         // This keeps a thread that has left its context from being trapped for good.

@@ -32,6 +32,8 @@ pub struct Cause<'a> {
     /// For a lock, the arguments of which one is its address.
     pub lock: [usize; 2],
     pub start: Start,
+    /// The addresses of a stack that is gone, to show instead of the one at `start`.
+    pub saved: &'a [usize],
 }
 
 impl<'a> Cause<'a> {
@@ -45,6 +47,7 @@ impl<'a> Cause<'a> {
             interceptor: None,
             lock: [0; 2],
             start,
+            saved: &[],
         }
     }
 
@@ -132,12 +135,11 @@ pub fn find(
     let tags = cause.event as u64 | (cause.kind as u64) << 8 | circumstance << 16;
     let seed = mix(context.map_or(0, |context| context.identity) ^ recipient_key, tags);
     let seed = mix_words(mix_words(seed, cause.function), cause.system_call.as_bytes());
-    let hash = mix(
-        seed,
-        thread
-            .unwinder(untrapped)
-            .remembering(cause.start, || hash_stack(untrapped, thread, cause.start)),
-    );
+    let walk = || hash_stack(untrapped, thread, cause.start);
+    let hash = match cause.saved {
+        [] => mix(seed, thread.unwinder(untrapped).remembering(cause.start, walk)),
+        saved => saved.iter().fold(seed, |hash, &address| mix(hash, address as u64)),
+    };
     BY_ADDRESSES.get(hash).or_else(|| {
         let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
         Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
@@ -163,8 +165,11 @@ fn find_or_append(
     seed: u64,
 ) -> Option<&'static RecordedStack> {
     static BY_PLACES: Index<&RecordedStack> = Index::new();
-    let (runtime, stack) =
-        (runtime::get()?, Located::new(private, thread, cause.interceptor, cause.start));
+    let runtime = runtime::get()?;
+    let stack = match cause.saved {
+        [] => Located::new(private, thread, cause.interceptor, cause.start),
+        saved => Located::of_addresses(private, saved),
+    };
     let append = || {
         let name = process::ThreadName::current(private);
         let violation = Violation {
@@ -211,11 +216,7 @@ impl Located {
         interceptor: Option<usize>,
         start: Start,
     ) -> Self {
-        let buffer = [Location::default(); MAX_FRAMES];
-        let mut this = Self { buffer, depth: 0, hash: 0, signal_frame: None };
-        if let Some(address) = interceptor {
-            this.add(private, address);
-        }
+        let mut this = Self::of_addresses(private, interceptor.as_slice());
         thread.unwinder(private).trace(private, start, &mut |step| {
             this.signal_frame = this.signal_frame.or(step.is_signal.then_some(this.depth));
             if !step.is_stub() {
@@ -223,6 +224,13 @@ impl Located {
             }
             if this.depth < MAX_FRAMES { Continue(()) } else { Break(()) }
         });
+        this
+    }
+
+    pub fn of_addresses(private: &Private, addresses: &[usize]) -> Self {
+        let buffer = [Location::default(); MAX_FRAMES];
+        let mut this = Self { buffer, depth: 0, hash: 0, signal_frame: None };
+        addresses.iter().take(MAX_FRAMES).for_each(|&address| this.add(private, address));
         this
     }
 

@@ -37,6 +37,10 @@ impl Function {
     const FRAGMENT: Self = Self(0);
     const UNKNOWN: Self = Self(1);
 
+    pub fn key(self) -> u64 {
+        self.0.into()
+    }
+
     pub fn may_be(self, other: Self) -> bool {
         self == other || self == Self::FRAGMENT || other == Self::FRAGMENT
     }

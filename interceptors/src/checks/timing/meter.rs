@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use syscalls::{Sysno, raw_syscall};
 
-use crate::sys::clock::now;
+use crate::sys::clock::{nanoseconds, now};
 use crate::sys::{Untrapped, arch, process};
 
 /// No system has smaller pages.
@@ -13,6 +13,8 @@ const PAGE_BYTES: usize = 4096;
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub ns: u64,
+    /// The part of `ns` in which the thread had a processor.
+    pub running_ns: u64,
     pub faults: u64,
     pub voluntary_switches: u64,
     pub involuntary_switches: u64,
@@ -23,6 +25,7 @@ impl Usage {
     fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             ns: combine(self.ns, other.ns),
+            running_ns: combine(self.running_ns, other.running_ns),
             faults: combine(self.faults, other.faults),
             voluntary_switches: combine(self.voluntary_switches, other.voluntary_switches),
             involuntary_switches: combine(self.involuntary_switches, other.involuntary_switches),
@@ -124,6 +127,10 @@ impl Meter {
         let faults = (usage.ru_minflt + usage.ru_majflt).cast_unsigned();
         (faults >= self.mark.get().faults || !process::in_vfork_child(untrapped)).then_some(Usage {
             ns: 0,
+            running_ns: [usage.ru_utime, usage.ru_stime]
+                .map(|it| nanoseconds(it.tv_sec, it.tv_usec * 1000))
+                .iter()
+                .sum(),
             faults,
             voluntary_switches: usage.ru_nvcsw.cast_unsigned(),
             involuntary_switches: usage.ru_nivcsw.cast_unsigned(),

@@ -5,10 +5,13 @@
 //! the slow way. All our slow ways [`pause`] the thread's [`Meter`], which is why our work is not
 //! charged to the program. Calls that ended meanwhile are judged when they [`resume`] it.
 
-mod faults;
+mod forks;
+mod lateness;
 mod meter;
 mod overhead;
+mod profile;
 mod progress;
+mod sampler;
 mod verdict;
 
 use std::cell::Cell;
@@ -19,16 +22,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use rtsan_core::kind::Kind;
 use rtsan_core::options::Options;
 
-pub use self::faults::{enters_kernel, yield_to_program};
+pub use self::lateness::expect_wake;
 use self::meter::{Meter, Usage};
+use self::profile::Profile;
+pub use self::profile::may_wait;
 use self::progress::Shown;
+pub use self::sampler::{enters_kernel, stop_events, yield_to_program};
 use super::denormals::{self, Watch, search};
 use super::hangs;
+use crate::state::runtime;
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::arch::float;
 use crate::sys::local::{Owned, Zeroed, per_thread};
-use crate::sys::{Private, Start, Untrapped, arch, local, process};
+use crate::sys::{Private, Start, Untrapped, arch, clock, local, process};
 
 static ON: AtomicBool = AtomicBool::new(false);
 
@@ -37,10 +44,12 @@ per_thread!(fn own() -> PerThread = "__rtsan_timing");
 struct PerThread {
     /// Our own code runs.
     is_paused: Cell<bool>,
+    /// When the wait that the thread is in should end, or zero.
+    wake_due_ns: Cell<u64>,
     state: Owned<State>,
 }
 
-// SAFETY: so are both its fields.
+// SAFETY: so are its fields.
 unsafe impl Zeroed for PerThread {}
 
 /// `own_memory` is what our code may touch before it pauses the meter.
@@ -52,7 +61,10 @@ pub fn configure(
     let denies_faults = options.policy.fails(Kind::PageFault, true);
     if options.keeps_figures() || denies_faults || search::are_denied() {
         ON.store(true, Relaxed);
-        faults::configure(denies_faults);
+        sampler::configure(denies_faults, options.limit_ns(Some(1)).is_some());
+        if denies_faults {
+            forks::watch(private);
+        }
         overhead::configure(private, own_memory());
     }
 }
@@ -99,6 +111,7 @@ struct Stopwatch {
     outer_faults: u64,
     shown: Shown,
     denormals: Watch,
+    lateness_ns: Option<u64>,
 }
 
 #[derive(Default)]
@@ -107,12 +120,15 @@ struct State {
     running: Cell<u32>,
     /// The process generation in which the thread was made ready.
     generation: Cell<u32>,
+    /// When that was.
+    first_call_ns: Cell<u64>,
     meter: Meter,
     /// What the meter reads now will be refunded.
     is_unmeasured: Cell<bool>,
     /// The innermost context's page faults that no signal told us of.
     unlocated_faults: Cell<u64>,
-    sampler: faults::Sampler,
+    sampler: sampler::Sampler,
+    profile: Profile,
     stopwatches: [Cell<Option<Stopwatch>>; u32::BITS as usize],
 }
 
@@ -143,6 +159,7 @@ pub(super) fn pause(untrapped: &Untrapped) -> bool {
     if let Some(state) = running().filter(|_| !was_paused) {
         state.meter.pause(untrapped);
         progress::update(state, false);
+        state.profile.note_pause(state.meter.latest());
         if state.sampler.may_have_missed() {
             state.unlocated_faults.update(|faults| faults + state.meter.latest().faults);
         }
@@ -178,7 +195,7 @@ pub fn arrived(_: &Untrapped, sp: usize, by_signal: bool) {
 /// Takes no more signals of ours until the thread's next outermost context, and gives it the signal
 /// mask that the program believes it has.
 pub fn stop_sampling(untrapped: &Untrapped) {
-    faults::stop_sampling(untrapped);
+    stop_events(untrapped);
     search::stop(untrapped);
 }
 
@@ -202,6 +219,7 @@ pub fn start(
     if !is_on() || scope.context.is_none() || is_disabled || local().private.get() {
         return;
     }
+    let lateness_ns = if scope.role == Role::Thread { lateness::take() } else { None };
     stop_ended(untrapped, thread);
     let make = |private: &Private| own().state.get_or_insert(private, State::default);
     let state = own().state.get().unwrap_or_else(|| untrapped.privately(make));
@@ -210,6 +228,7 @@ pub fn start(
     let Some(stopwatch) = state.stopwatches.get(free as usize) else { return };
     if state.generation.replace(process::generation()) != process::generation() {
         state.sampler.forget();
+        state.first_call_ns.set(clock::now());
         untrapped.privately(|private| overhead::prefault(private, thread, state));
     }
     let outer_budget = || scopes.iter().find_map(|(_, it)| state.stopwatch(it.stopwatch)?.get());
@@ -218,7 +237,12 @@ pub fn start(
     let outer_faults = state.unlocated_faults.get();
     if is_outermost {
         overhead::measure_trap(untrapped, state);
-        faults::start_sampling(untrapped, state);
+        state.profile.clear();
+        sampler::start(
+            untrapped,
+            state,
+            runtime::get().and_then(|it| limit_ns(&it.options, budget_ns)),
+        );
         search::start(untrapped);
     }
     search::look_again();
@@ -232,6 +256,7 @@ pub fn start(
         outer_faults,
         shown,
         denormals: Watch::begin(),
+        lateness_ns,
     }));
     scopes.replace(index, scope.with_stopwatch(free as u8 + 1));
 }
@@ -290,7 +315,7 @@ fn stop(
 ) {
     let Some(state) = running() else { return };
     let Some(stopwatch) = state.stopwatch(number).and_then(Cell::take) else { return };
-    let Stopwatch { scope, budget_ns, .. } = stopwatch;
+    let scope = stopwatch.scope;
     let seen = stopwatch.denormals.end();
     if state.running.get() == 1 << (number - 1) {
         stop_sampling(untrapped);
@@ -302,7 +327,8 @@ fn stop(
         let seen = if scope.role == Role::Thread { seen.in_cycle() } else { seen };
         seen.judge(untrapped, thread, scope, start);
         let usage = state.meter.used().since(stopwatch.start);
-        verdict::Call { scope, start, usage, budget_ns, unlocated_faults }.judge(untrapped, thread);
+        verdict::Call { stopwatch: &stopwatch, start, usage, unlocated_faults }
+            .judge(untrapped, thread, state);
     }
     stopwatch.shown.close();
 }

@@ -9,6 +9,7 @@ use std::ffi::{c_int, c_void};
 use libc::{SA_ONSTACK, siginfo_t, ucontext_t};
 
 use super::signal_stack;
+use crate::checks::timing;
 use crate::sys::thunk::{self, Word};
 use crate::sys::{self, Private, arch, local};
 
@@ -69,6 +70,10 @@ pub(super) unsafe fn prepare(
     // The handler may leave by a jump, and nothing would see what it does with the trap lifted.
     if !local().is_safely_trapping() {
         local().stop_trapping();
+        // The program's alternate stack may have no room for a sample on top of the handler.
+        if timing::is_on() {
+            sys::untrapped(timing::stop_events);
+        }
         if was_armed {
             sys::untrapped(super::step_aside);
         }

@@ -327,6 +327,9 @@ impl Cycles {
         );
         self.source.set(waiting.source);
         self.has_polled.set(waiting.source == Source::Ready);
+        if rank == Rank::Clock && (is_own || !had_own) {
+            timing::expect_wake(untrapped, call.name, call.arguments);
+        }
         Step::Allow(match outcome {
             _ if is_own || !had_own => After::NextCycle,
             Outcome::Passes => {

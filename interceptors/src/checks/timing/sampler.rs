@@ -1,4 +1,6 @@
-//! Finds where page faults happen. The kernel's software events raise `SIGTRAP` after each one.
+//! Finds where page faults happen and where time goes. The kernel's software events raise `SIGTRAP`
+//! after each fault, and at a steady pace while the thread computes. They count only outside the
+//! kernel, so the signal never interrupts a system call.
 //!
 //! They are enabled, and the signal is unblocked, only while a context runs. Wherever that could
 //! disturb the program we stop, and a fault is then known from the meter's count alone.
@@ -16,25 +18,31 @@ use rustix::mm::{MapFlags, ProtFlags};
 use syscalls::{Sysno, syscall};
 
 use super::meter::Usage;
-use super::{State, own, running};
+use super::{State, forks, own, running};
 use crate::checks::paused;
 use crate::checks::trap::{self, actions, signal_stack};
 use crate::loader::{self, Module};
 use crate::report::{Cause, policy};
-use crate::state::{notice, thread};
+use crate::state::thread;
 use crate::sys::sync::Once;
 use crate::sys::{Private, Start, Untrapped, arch, mask, sandbox};
 use crate::unwind;
 
 /// Faults that were served, from memory and from storage. The event for all faults also counts
 /// the accesses that end in `SIGSEGV`.
-const EVENTS: [u64; 2] = [5, 6];
+const FAULTS: [u64; 2] = [5, 6];
+const TASK_CLOCK: u64 = 1;
+/// A sample costs some microseconds that cannot be refunded, so a call gets few before its limit.
+const SAMPLES_IN_LIMIT: u64 = 4;
+const PERIODS_NS: [u64; 2] = [250_000, 1_000_000];
 const TRAP_PERF: c_int = 6;
 const TRAP_PERF_FLAG_ASYNC: u32 = 1;
-/// Tells our events' signals from those of the program's.
-const MARK: u64 = u64::from_le_bytes(*b"rtsan-pf");
+/// These tell our events' signals from those of the program's.
+const FAULT: u64 = u64::from_le_bytes(*b"rtsan-pf");
+const TICK: u64 = u64::from_le_bytes(*b"rtsan-tk");
 
-static WANTED: AtomicBool = AtomicBool::new(false);
+static DENIES_FAULTS: AtomicBool = AtomicBool::new(false);
+static SAMPLES_TIME: AtomicBool = AtomicBool::new(false);
 /// Why no thread samples from now on.
 static OBSTACLE: Once<&str> = Once::new();
 
@@ -63,6 +71,8 @@ struct Details {
     flags: u32,
 }
 
+type Pages = [Option<usize>; 3];
+
 #[derive(Default)]
 pub struct Sampler {
     tried: Cell<bool>,
@@ -74,7 +84,7 @@ pub struct Sampler {
     /// What `enters_kernel` was when the program last got the thread.
     entered_kernel: Cell<bool>,
     /// A mapped page keeps each event alive, so the program meets no descriptor of ours.
-    pages: Cell<Option<[usize; 2]>>,
+    pages: Cell<Option<Pages>>,
 }
 
 impl Sampler {
@@ -95,29 +105,39 @@ impl Sampler {
     }
 
     pub fn close(&self, private: &Private) {
-        self.pages.take().into_iter().flatten().for_each(|page| close_event(private, page));
+        self.pages
+            .take()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|page| close_event(private, page));
     }
 }
 
-pub fn configure(wanted: bool) {
-    WANTED.store(wanted, Relaxed);
+pub fn configure(denies_faults: bool, samples_time: bool) {
+    DENIES_FAULTS.store(denies_faults, Relaxed);
+    SAMPLES_TIME.store(samples_time, Relaxed);
 }
 
-pub fn are_denied() -> bool {
-    WANTED.load(Relaxed)
+pub fn denies_faults() -> bool {
+    DENIES_FAULTS.load(Relaxed)
 }
 
-pub(super) fn start_sampling(untrapped: &Untrapped, State { sampler, .. }: &State) {
-    if !are_denied() || OBSTACLE.get().is_some() {
+fn is_wanted() -> bool {
+    denies_faults() || SAMPLES_TIME.load(Relaxed)
+}
+
+/// The limit of a thread's first call sets the pace of its samples.
+pub(super) fn start(untrapped: &Untrapped, State { sampler, .. }: &State, limit_ns: Option<u64>) {
+    if !is_wanted() || OBSTACLE.get().is_some() {
         return;
     }
     if sandbox::is_on() {
         return give_up(untrapped, "the program's seccomp filter may forbid perf events");
     }
     if !sampler.tried.replace(true) {
-        sampler
-            .pages
-            .set(untrapped.privately(open_events).map_err(|why| give_up(untrapped, why)).ok());
+        let opened = untrapped.privately(|private| open_events(private, limit_ns));
+        sampler.pages.set(opened.map_err(|why| give_up(untrapped, why)).ok());
     }
     if sampler.pages.get().is_some() {
         sampler.hides_block.set(mask::unblock(untrapped, SIGTRAP));
@@ -128,7 +148,7 @@ pub(super) fn start_sampling(untrapped: &Untrapped, State { sampler, .. }: &Stat
 
 /// Stops until the thread's next outermost context, and gives it the signal mask that the program
 /// believes it has.
-pub(super) fn stop_sampling(untrapped: &Untrapped) {
+pub fn stop_events(untrapped: &Untrapped) {
     let Some(state) = running().filter(|state| state.sampler.on.take()) else { return };
     switch_events(untrapped, libc::PR_TASK_PERF_EVENTS_DISABLE);
     let blocks = if state.sampler.hides_block.get() { mask::bit(SIGTRAP) } else { 0 };
@@ -142,16 +162,16 @@ pub(super) fn stop_sampling(untrapped: &Untrapped) {
 /// Called before a call that may have the kernel touch the program's memory.
 #[inline]
 pub fn enters_kernel(_: &Untrapped) {
-    if let Some(State { sampler, .. }) = are_denied().then(running).flatten() {
+    if let Some(State { sampler, .. }) = denies_faults().then(running).flatten() {
         sampler.enters_kernel.set(sampler.is_on());
     }
 }
 
 /// Called before the program opens an event of its own, which we would switch along with ours.
 pub fn yield_to_program(untrapped: &Untrapped) {
-    if are_denied() {
+    if is_wanted() {
         give_up(untrapped, "the program uses perf events itself");
-        stop_sampling(untrapped);
+        stop_events(untrapped);
     }
 }
 
@@ -159,15 +179,9 @@ fn give_up(untrapped: &Untrapped, reason: &'static str) {
     untrapped.privately(|_| OBSTACLE.get_or_init(|| reason));
 }
 
-/// Says why a report has no faulting stack.
-pub fn tell_why_unlocated(untrapped: &Untrapped) {
-    let reason = OBSTACLE
-        .get()
-        .unwrap_or(&"they were in a system call, or the context used its signal mask");
-    let sentence = format_args!(
-        "page faults were counted, so their reports show the context but not the faulting stack: {reason}"
-    );
-    notice::unchecked(untrapped, sentence);
+/// Why no thread samples, if none does.
+pub(super) fn obstacle() -> Option<&'static str> {
+    OBSTACLE.get().copied()
 }
 
 /// Switches all the events that this thread has opened.
@@ -176,23 +190,25 @@ fn switch_events(_: &Untrapped, option: c_int) {
     let _ = unsafe { syscall!(Sysno::prctl, option, 0, 0, 0, 0) };
 }
 
-fn open_events(private: &Private) -> Result<[usize; 2], &'static str> {
+fn open_events(private: &Private, limit_ns: Option<u64>) -> Result<Pages, &'static str> {
     if trap::other_tools::obstacle(private).is_some() {
         return Err("a debugger or another checker would see our signals");
     }
     if kills_when_blocked() {
         return Err("that needs Linux 5.18");
     }
-    match EVENTS.map(|event| open_event(private, event)) {
-        [Some(minor), Some(major)] => {
-            actions::claim(private, SIGTRAP, on_signal);
-            Ok([minor, major])
-        }
-        opened => {
-            opened.into_iter().flatten().for_each(|page| close_event(private, page));
-            Err("the kernel refused perf events (see kernel.perf_event_paranoid)")
-        }
+    let [shortest, longest] = PERIODS_NS;
+    let period_ns = limit_ns.map_or(longest, |it| (it / SAMPLES_IN_LIMIT).clamp(shortest, longest));
+    let [minor, major] = FAULTS.map(|event| denies_faults().then_some((event, 1, FAULT)));
+    let wanted =
+        [minor, major, SAMPLES_TIME.load(Relaxed).then_some((TASK_CLOCK, period_ns, TICK))];
+    let pages = wanted.map(|event| open_event(private, event?));
+    if pages.iter().flatten().count() < wanted.iter().flatten().count() {
+        pages.into_iter().flatten().for_each(|page| close_event(private, page));
+        return Err("the kernel refused perf events (see kernel.perf_event_paranoid)");
     }
+    actions::claim(private, SIGTRAP, on_signal);
+    Ok(pages)
 }
 
 /// Older kernels force the signal on a thread that blocks it, as a signal handler may.
@@ -201,7 +217,7 @@ fn kills_when_blocked() -> bool {
     release.split(['.', '-']).take(2).map(|number| number.parse().unwrap_or(0)).lt([5, 18])
 }
 
-fn open_event(_: &Private, event: u64) -> Option<usize> {
+fn open_event(_: &Private, (event, period, mark): (u64, u64, u64)) -> Option<usize> {
     const SOFTWARE: u32 = 1;
     const CLOSE_ON_EXEC: usize = 8;
     // disabled, exclude_kernel, exclude_hv, remove_on_exec and sigtrap.
@@ -210,9 +226,9 @@ fn open_event(_: &Private, event: u64) -> Option<usize> {
         kind: SOFTWARE,
         size: size_of::<Attributes>() as u32,
         event,
-        period: 1,
+        period,
         flags: FLAGS,
-        signal_data: MARK,
+        signal_data: mark,
         ..Attributes::default()
     };
     let (this_thread, any) = (0, -1_isize);
@@ -238,11 +254,11 @@ fn close_event(_: &Private, page: usize) {
 extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes this signal's details.
     let Details { code, data, flags, .. } = unsafe { info.cast::<Details>().read() };
-    if (code, data) != (TRAP_PERF, MARK) {
+    if code != TRAP_PERF || ![FAULT, TICK].contains(&data) {
         // SAFETY: both are the kernel's. Its own signals, as for a breakpoint, cannot be ignored.
         return unsafe { actions::deliver(SIGTRAP, info, context, code > 0) };
     }
-    // The fault was in our own code, or in a signal handler that has returned.
+    // The event was in our own code, or in a signal handler that has returned.
     if own().is_paused.get() || flags & TRAP_PERF_FLAG_ASYNC != 0 {
         return;
     }
@@ -250,20 +266,29 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
     let read = |address| Some(unsafe { (address as *const usize).read() });
     // The kernel's frame starts with one of the two, depending on the processor.
     if let Some(start) = arch::interrupted(context.addr().min(info.addr()), read) {
-        signal_stack::run(|| paused(|untrapped| judge(untrapped, unwind::unmoved(start))));
+        signal_stack::run(|| {
+            paused(|untrapped| take_sample(untrapped, unwind::unmoved(start), data))
+        });
     }
 }
 
-fn judge(untrapped: &Untrapped, start: Start) {
+fn take_sample(untrapped: &Untrapped, start: Start, mark: u64) {
     let (Some(thread), Some(state)) = (thread::get(), running()) else { return };
     super::arrived(untrapped, start.frame.sp, true);
     // The system call may be yet to come.
     state.sampler.enters_kernel.set(state.sampler.entered_kernel.get());
-    if loader::find(start.frame.pc).is_some_and(Module::is_runtime_library) {
-        return state.refund(Usage { faults: 1, ..Usage::default() });
+    let is_ours = loader::find(start.frame.pc).is_some_and(Module::is_runtime_library);
+    match mark {
+        FAULT if is_ours => state.refund(Usage { faults: 1, ..Usage::default() }),
+        FAULT => {
+            if state.sampler.entered_kernel.get() {
+                state.unlocated_faults.update(|faults| faults.saturating_sub(1));
+            }
+            let cause = Cause::of_kind(Event::PageFault, Kind::PageFault, start);
+            let circumstance = forks::circumstance(state.first_call_ns.get());
+            policy::check(untrapped, thread, &Cause { circumstance, ..cause });
+        }
+        _ if is_ours => {}
+        _ => state.profile.sample(untrapped, thread, start, state.meter.used().ns),
     }
-    if state.sampler.entered_kernel.get() {
-        state.unlocated_faults.update(|faults| faults.saturating_sub(1));
-    }
-    policy::check(untrapped, thread, &Cause::of_kind(Event::PageFault, Kind::PageFault, start));
 }
