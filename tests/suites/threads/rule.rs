@@ -213,6 +213,20 @@ fn the_period_is_the_budget() {
 }
 
 #[test]
+fn an_ordinary_thread_is_named_if_it_wakes_at_a_fixed_period() {
+    let cyclictest =
+        Run::wrapped([], "cyclictest").args(["--quiet", "--default-system", "--loops", "50"]);
+    cyclictest
+        .args(["--policy", "other"])
+        .finish()
+        .assert_status(44)
+        .assert_stderr_has("it wakes at a fixed period");
+    let python = Run::wrapped([], "python3")
+        .args(["-c", "import time; [time.sleep(0.001) for _ in range(50)]"]);
+    python.finish().assert_status(44).assert_stderr_lacks("looks real-time");
+}
+
+#[test]
 fn a_name_that_no_thread_has_is_an_error() {
     let outcome = Loops::new().run("--realtime-thread missing", "setname absolute");
     outcome.assert_status(125).assert_stderr_has("missing matched no thread");

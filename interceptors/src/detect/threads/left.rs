@@ -8,10 +8,10 @@ use rtsan_core::hash::mix;
 use rtsan_core::record::Topic;
 
 use super::choice;
-use super::meaning::{self, WAITS};
+use super::meaning::{self, Period, WAITS};
 use crate::state::scope::Scope;
 use crate::state::{notice, runtime, thread};
-use crate::sys::local::per_thread;
+use crate::sys::local::{Zeroed, per_thread};
 use crate::sys::process::ThreadName;
 use crate::sys::{Private, Untrapped, sandbox};
 
@@ -31,7 +31,17 @@ static WOKEN: [Woken; 64] = [const {
     Woken { object: AtomicUsize::new(0), streak: AtomicU32::new(0), call: AtomicU64::new(0) }
 }; _];
 
-per_thread!(fn routine_calls() -> Cell<usize> = "__rtsan_routine_calls");
+/// What a thread that is not checked keeps doing.
+struct Routine {
+    calls: Cell<usize>,
+    last_wake_ns: Cell<u64>,
+    last_period_ns: Cell<u64>,
+}
+
+// SAFETY: so are all its fields.
+unsafe impl Zeroed for Routine {}
+
+per_thread!(fn routine() -> Routine = "__rtsan_routine");
 
 fn woken(object: usize) -> &'static Woken {
     &WOKEN[mix(0, object as u64) as usize % WOKEN.len()]
@@ -93,17 +103,27 @@ pub fn outside(untrapped: &Untrapped, name: &str, arguments: [usize; 6]) {
         woken(object).object.load(Relaxed) == object && woken(object).streak.load(Relaxed) >= TIMES
     };
     let (reason, times) = match name {
-        "clock_nanosleep" if arguments[1] as libc::c_int & libc::TIMER_ABSTIME != 0 => {
-            ("it sleeps to one absolute time after another", TIMES)
+        "clock_nanosleep" if keeps_period(untrapped, arguments) => {
+            ("it wakes at a fixed period", TIMES)
         }
         "pa_stream_write" => ("it writes to a PulseAudio stream", TIMES),
         _ if meaning::event(name, arguments).is_some_and(|it| is_woken(it.object)) => (IS_WOKEN, 1),
         _ => return,
     };
-    routine_calls().update(|calls| calls + 1);
-    if routine_calls().get() == times as usize {
+    routine().calls.update(|calls| calls + 1);
+    if routine().calls.get() == times as usize {
         untrapped.privately(|it| tell(it, ThreadName::current(it).bytes(), reason));
     }
+}
+
+/// Python, for one, makes every sleep absolute, but at no fixed distance from the last.
+fn keeps_period(untrapped: &Untrapped, [_, flags, time, ..]: [usize; 6]) -> bool {
+    let is_told = routine().calls.get() >= TIMES as usize;
+    if is_told || flags as libc::c_int & libc::TIMER_ABSTIME == 0 {
+        return false;
+    }
+    let period = Period::WakeTime(time).nanoseconds(untrapped, &routine().last_wake_ns);
+    period.is_some_and(|period| routine().last_period_ns.replace(period) == period)
 }
 
 fn tell(private: &Private, name: &[u8], reason: &str) {
