@@ -28,6 +28,12 @@ pub fn is_transport(code: usize) -> bool {
     loader::find(code).is_some_and(|module| is_listed(module, LIBRARIES))
 }
 
+/// RtAudio has no callback that we could find, so its thread is checked whole. The mutex that it
+/// takes round each transfer only keeps the stream from being stopped meanwhile.
+pub fn locks_only_its_stream(code: usize) -> bool {
+    loader::find(code).is_some_and(|module| is_listed(module, "librtaudio"))
+}
+
 /// Whether a thread's function lies further in than any code of `module`.
 pub fn only_starts_threads(module: &Module) -> bool {
     module.is_beneath_program() || is_listed(module, TRAMPOLINES)

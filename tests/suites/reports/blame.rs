@@ -162,11 +162,14 @@ fn the_call_and_the_advice_fit_the_cause() {
 }
 
 /// Compiled once, since that takes a minute.
-fn juce_modules(scratch: &Scratch) -> (Vec<&'static str>, [PathBuf; 2]) {
+fn juce_modules<const N: usize>(
+    scratch: &Scratch,
+    names: [&str; N],
+) -> (Vec<&'static str>, [PathBuf; N]) {
     let flags = "-std=c++17 -O1 -g -isystem/usr/share/juce/modules -DNDEBUG -DJUCE_USE_CURL=0 \
                  -DJUCE_GLOBAL_MODULE_SETTINGS_INCLUDED -DJUCE_STANDALONE_APPLICATION=1";
     let (flags, folder) = (Vec::from_iter(flags.split(' ')), repository().join("target/juce"));
-    let objects = ["juce_core", "juce_audio_basics"].map(|name| {
+    let objects = names.map(|name| {
         let object = folder.join(name).with_extension("o");
         if !object.exists() {
             let source = Path::new("/usr/share/juce/modules").join(name).join(name);
@@ -183,7 +186,7 @@ fn juce_modules(scratch: &Scratch) -> (Vec<&'static str>, [PathBuf; 2]) {
 #[ignore = "builds JUCE"]
 fn juce_keeps_its_own_lock_and_the_user_theirs() {
     let scratch = Scratch::new();
-    let (flags, [core, audio]) = juce_modules(&scratch);
+    let (flags, [core, audio]) = juce_modules(&scratch, ["juce_core", "juce_audio_basics"]);
     let app = compile(&scratch, &fixture("blame/juce.cpp")).with(Compiler::Gcc).flags(flags);
     app.input(core).input(audio).link(["-lz"]).executable("app");
     let mixer = "--realtime ^juce::MixerAudioSource::getNextAudioBlock$";
@@ -198,6 +201,21 @@ fn juce_keeps_its_own_lock_and_the_user_theirs() {
             .assert_stderr_has(&marked("juce.cpp", "BUFFER"))
             .assert_stderr_has(&marked("juce.cpp", "LOCK"));
     }
+}
+
+#[test]
+#[ignore = "builds JUCE"]
+fn juces_alsa_thread_is_found_with_no_flag() {
+    let (server, scratch) = (Server::pulse(), Scratch::new());
+    let names = ["juce_core", "juce_audio_basics", "juce_events", "juce_audio_devices"];
+    let (flags, modules) = juce_modules(&scratch, names);
+    let app = compile(&scratch, &fixture("blame/juce_device.cpp")).with(Compiler::Gcc).flags(flags);
+    let app = app.link(modules).link(["-lasound", "-lz"]).executable("app");
+    let run = |flags: &[&str]| server.client(Run::wrapped(flags.iter().copied(), &app));
+    run(&[]).finish().assert_status(43).assert_stderr_has("Violations in JUCE");
+    run(&["--allow-third-party"]).finish().assert_status(0);
+    let guilty = run(&["--allow-third-party"]).arg("guilty").finish();
+    guilty.assert_status(43).assert_stderr_has(&marked("juce_device.cpp", "LOCK"));
 }
 
 #[test]

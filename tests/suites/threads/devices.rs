@@ -41,7 +41,7 @@ fn rtaudio() {
     let (server, scratch) = (Server::pulse(), Scratch::new());
     let program = build(&scratch, "rtaudio.cpp", &["-lrtaudio"]);
     for api in ["alsa", "pulse"] {
-        let run = || server.client(Run::wrapped(["--allow-third-party"], &program)).arg(api);
+        let run = || server.client(Run::wrapped([], &program)).arg(api);
         assert_clean_unless_guilty(run, "rand");
     }
 }

@@ -1,6 +1,6 @@
 //! Threads that ask for real-time priority, and what the summary says of the others.
 
-use rtsan_tests::{Run, Scratch, Server, rtsan_run};
+use rtsan_tests::{Run, Scratch, Server, fixture, rtsan_run};
 
 use crate::build;
 
@@ -33,6 +33,17 @@ fn the_yields_of_a_cpp_semaphore_are_part_of_its_wait() {
     let run = || Run::wrapped(["--realtime-thread", "control"], &program);
     run().finish().assert_clean();
     run().arg("rand").finish().assert_reported(["rand"]);
+}
+
+#[test]
+fn the_mutex_of_rusts_condition_is_part_of_its_wait() {
+    let scratch = Scratch::new();
+    let program = scratch.join("condition");
+    let rustc = Run::tool("rustc").arg("-o").arg(&program);
+    rustc.arg(fixture("threads/condition.rs")).finish().assert_status(0);
+    let run = || Run::wrapped(["--realtime-thread", "control"], &program);
+    run().finish().assert_clean();
+    run().arg("guilty").finish().assert_reported(["std::sync::Mutex::lock"]);
 }
 
 #[test]

@@ -217,6 +217,9 @@ impl Cycles {
             Meaning::Lock(lock) if self.own_lock.get().is_some_and(|own| lock.contains(&own)) => {
                 return allow;
             }
+            Meaning::Lock(_) if transport::locks_only_its_stream(call.start.address) => {
+                return allow;
+            }
             Meaning::Lock(lock) => return Step::Judge(lock),
             Meaning::Join | Meaning::Reap | Meaning::Exec => {
                 let is_launcher = matches!(meaning, Meaning::Exec)
