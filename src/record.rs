@@ -38,6 +38,8 @@ pub enum Record<'a> {
     Violation(Violation<'a>),
     Notice(Notice<'a>),
     Progress(Progress),
+    Lock(Lock),
+    Holder(Holder<'a>),
     /// Holds the timing figures of the contexts that have this key, in any process.
     Figures(u64),
     /// This [held](Verdict::Held) violation is now to be judged.
@@ -143,7 +145,9 @@ impl Context<'_> {
     pub const NEXT_PAUSE: usize = 7;
     /// Calls that returned with another floating-point mode than they began with.
     pub const MODE_CHANGES: usize = 8;
-    pub const COUNTERS: usize = 9;
+    /// Counted only with `--timing`.
+    pub const FAILED_TRY_LOCKS: usize = 9;
+    pub const COUNTERS: usize = 10;
 }
 
 /// What was seen, which decides the headline of the report.
@@ -285,6 +289,40 @@ pub enum Wait {
     WithLock,
     /// The read of what its poll found ready, and the reply to a packet.
     WithTransfer,
+}
+
+/// A thread that takes a mutex.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Taker {
+    /// Tells the mutex from all others in the run.
+    pub mutex: u64,
+    pub thread_id: u32,
+    /// Zero without a real-time policy.
+    pub priority: u32,
+    pub is_in_context: bool,
+}
+
+/// One of the mutexes that a [`Violation`] locks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    pub violation: EntryId,
+    pub taker: Taker,
+    /// Its holder inherits the priority of a waiter, or runs at a ceiling.
+    pub lends_priority: bool,
+}
+
+impl Lock {
+    pub const WAITS: usize = 0;
+    pub const WORST_WAIT_NS: usize = 1;
+    pub const COUNTERS: usize = 2;
+}
+
+/// A stack that takes the mutex of a [`Lock`]. Its one counter is its longest hold in nanoseconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holder<'a> {
+    pub taker: Taker,
+    pub thread_name: &'a [u8],
+    pub frames: Cow<'a, [Location]>,
 }
 
 /// Something that the user must know about the checking itself.

@@ -61,6 +61,7 @@ impl Counters {
             calls,
             warmup_calls,
             wakes,
+            failed_try_locks: self.read(&context[Context::FAILED_TRY_LOCKS], 0),
             mode_changes: self.read(&context[Context::MODE_CHANGES], 0),
             timing,
             fewest_calls: (calls > 0).then_some(calls),

@@ -1,5 +1,6 @@
 //! Takes each record as it comes, and adds it all up at the end.
 
+mod locks;
 mod reachable;
 mod unfinished;
 
@@ -11,7 +12,9 @@ use indexmap::{IndexMap, IndexSet};
 use rtsan_core::channel::{Body, Channel, Damage, Entry, EntryId, Full};
 use rtsan_core::finding;
 use rtsan_core::kind::Kind;
-use rtsan_core::record::{Context, Location, Notice, Progress, Record, Topic, Verdict, Violation};
+use rtsan_core::record::{
+    Context, Location, Lock, Notice, Progress, Record, Topic, Verdict, Violation,
+};
 use rtsan_core::report::Log;
 use rtsan_core::resolve::Resolver;
 use rtsan_core::timing::{self, NO_BUDGET};
@@ -50,6 +53,7 @@ pub struct Intake {
     scans: Scans,
     test_names: TestNames,
     counters: Counters,
+    locks: locks::Locks,
     contexts: IndexMap<EntryId, LiveContext>,
     /// The patterns of functions and threads that matched something.
     matched: IndexSet<String>,
@@ -89,6 +93,7 @@ impl Intake {
             scans: Scans::new(channel),
             test_names: TestNames::default(),
             counters: Counters::new(clock),
+            locks: locks::Locks::default(),
             contexts: IndexMap::new(),
             matched: IndexSet::new(),
             hangs: Hangs::new(channel),
@@ -130,6 +135,12 @@ impl Intake {
             }
             (Ok(Record::Violation(violation)), Some(counters)) => self.judge(&violation, counters),
             (Ok(Record::Pause(pause)), _) => self.scan(&pause),
+            (Ok(Record::Lock(lock)), _) if counters.len() >= Lock::COUNTERS => {
+                self.add_lock(lock, counters)
+            }
+            (Ok(Record::Holder(holder)), _) if !counters.is_empty() => {
+                self.add_holder(&holder, &counters[0])
+            }
             (Ok(Record::Notice(notice)), _) => self.note(&notice),
             _ => self.undecodable = true,
         }
@@ -216,6 +227,7 @@ impl Intake {
         self.violations.print_statistics(&self.processes, &self.counters, &mut self.console);
         let sightings = self.violations.sightings(&self.counters);
         let mut violation_status = self.violations.move_into(&mut self.run, &self.counters);
+        self.explain_locks();
         self.add_passing_commands();
         for LiveContext { context, activity, .. } in self.contexts.values() {
             let total = self.run.contexts.entry(context.clone()).or_default();

@@ -1,6 +1,6 @@
 //! Gives each violation its verdict and its report, and follows its counters from then on.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Release;
@@ -252,6 +252,11 @@ impl Violations {
             let callbacks = counters.read(&entry.counters[Violation::CALLS], 0);
             Sighting { stack, pid, time_ns, count, callbacks }
         }))
+    }
+
+    /// The index in the run's stacks of each violation, by the address of its counters.
+    pub fn stacks_by_counters(&self) -> HashMap<*const AtomicU64, usize> {
+        self.reported.iter().map(|entry| (entry.counters.as_ptr(), entry.stack)).collect()
     }
 
     /// Returns the status that these violations call for.

@@ -20,8 +20,8 @@ use rtsan_core::text;
 use serde::{Deserialize, Serialize};
 
 use crate::run::{
-    Activity, Case, Launch, Plugin, RuleUse, Run, SourceFile, Stack, Tally, Threads, Timeline,
-    Trigger, Verdict,
+    Activity, Case, Contention, Launch, Plugin, RuleUse, Run, SourceFile, Stack, Tally, Threads,
+    Timeline, Trigger, Verdict,
 };
 
 const FORMAT: &str = "rtsan";
@@ -94,6 +94,8 @@ struct SavedFinding<'a> {
     tests: Cow<'a, BTreeMap<String, u64>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     triggers: Cow<'a, BTreeMap<String, Trigger>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    contention: Option<Contention>,
     count: u64,
     callbacks: u64,
     last_callback: u64,
@@ -145,6 +147,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             test: finding.test.as_ref().map(Cow::from),
             tests: Cow::Borrowed(&tally.tests),
             triggers: Cow::Borrowed(&tally.triggers),
+            contention: tally.contention.clone(),
             count: tally.count,
             callbacks: tally.callbacks,
             last_callback: tally.last_callback,
@@ -323,7 +326,14 @@ impl Document<'_> {
             let SavedFinding { count, callbacks, last_callback, .. } = saved;
             let tally = run.stacks.entry(Stack(finding.into())).or_default();
             let (tests, triggers) = (saved.tests.into_owned(), saved.triggers.into_owned());
-            tally.merge(Tally { count, callbacks, last_callback, tests, triggers });
+            tally.merge(Tally {
+                count,
+                callbacks,
+                last_callback,
+                tests,
+                triggers,
+                contention: saved.contention,
+            });
         }
         Ok(run)
     }

@@ -8,6 +8,7 @@ mod github;
 mod html;
 mod json;
 mod junit;
+mod lock_words;
 mod plugins;
 mod replay;
 mod sarif;

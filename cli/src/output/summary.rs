@@ -7,6 +7,7 @@ use rtsan_core::pattern::short_name;
 use rtsan_core::report::{self, Style, printable, without_counted_phrases};
 
 use super::Detail;
+use super::lock_words;
 use super::selection::MOST_THIRD_PARTY_REPORTS;
 use super::words::{self, counted};
 use super::{plugins, scan_words};
@@ -203,6 +204,9 @@ impl Page<'_> {
         self.list(&site.contexts, MOST_DETAILS, (6, "context"), |page, (context, frequency)| {
             page.line(6, PLAIN, &words::frequency(context, frequency));
         });
+        for line in lock_words::contention(self.run, site).iter().filter(|_| self.style.symbolize) {
+            self.line(6, PLAIN, line);
+        }
         for line in plugins::site_triggers(self.run, site) {
             self.line(6, PLAIN, &line);
         }
@@ -245,9 +249,8 @@ impl Page<'_> {
             line += &format!(", {} (allowed)", counted(activity.wakes, "wake"));
         }
         self.line(2, PLAIN, &line);
-        if activity.mode_changes > 0 {
-            let calls = counted(activity.mode_changes, "call");
-            self.line(6, PLAIN, &format!("{calls} returned with the floating-point mode changed"));
+        for remark in words::remarks(activity) {
+            self.line(6, PLAIN, &remark);
         }
         if let Some(coverage) = &activity.scan {
             let verdict = scan_words::verdict(self.run, context, coverage);

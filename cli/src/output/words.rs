@@ -9,7 +9,7 @@ use rtsan_core::record::Event;
 pub use rtsan_core::report::figures::{counted, duration, timing};
 use rtsan_core::report::{self, Style, place, printable};
 
-use crate::run::{Call, Ending, Frequency, Outcome, Run, Site};
+use crate::run::{Activity, Call, Ending, Frequency, Outcome, Run, Site};
 
 const MOST_ROUTES: usize = 2;
 const MOST_TESTS: usize = 5;
@@ -78,6 +78,16 @@ pub fn frequency(of: &Context, frequency: &Frequency) -> String {
         last if has_stopped => format!("{often}, none after number {last}"),
         _ => often,
     }
+}
+
+/// What a context did that is no violation, but may be heard.
+pub fn remarks(activity: &Activity) -> Vec<String> {
+    let remarks = [
+        (activity.mode_changes, "call", " returned with the floating-point mode changed"),
+        (activity.failed_try_locks, "failed try-lock", ", each perhaps a dropped block"),
+    ];
+    let made = remarks.into_iter().filter(|&(count, ..)| count > 0);
+    made.map(|(count, noun, rest)| counted(count, noun) + rest).collect()
 }
 
 /// What a list of sites that begins with `site` is headed by.

@@ -1,6 +1,7 @@
 //! All that is known about a run, or about several merged. Every output is made from this alone.
 
 mod cases;
+mod contention;
 mod coverage;
 mod files;
 mod gaps;
@@ -21,6 +22,7 @@ use rtsan_core::timing::Timing;
 use serde::{Deserialize, Serialize};
 
 pub use self::cases::{Case, CaseResult, command_line};
+pub use self::contention::{Contention, Holder};
 pub use self::coverage::{Coverage, Gap};
 pub use self::files::{SourceFile, without_dots};
 pub use self::plugins::{Fate, Judged, Plugin, Trigger, Verdict};
@@ -108,6 +110,9 @@ pub struct Activity {
     /// Calls that returned with the floating-point mode changed.
     #[serde(default)]
     pub mode_changes: u64,
+    /// Counted only with `--timing`.
+    #[serde(default)]
+    pub failed_try_locks: u64,
     pub timing: Option<Timing>,
     /// The calls in the process that made the fewest, if any did. Each numbers its calls anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -125,6 +130,7 @@ impl Activity {
         add(&mut self.calls, other.calls);
         add(&mut self.warmup_calls, other.warmup_calls);
         add(&mut self.wakes, other.wakes);
+        add(&mut self.failed_try_locks, other.failed_try_locks);
         add(&mut self.mode_changes, other.mode_changes);
         self.fewest_calls = self.fewest_calls.into_iter().chain(other.fewest_calls).min();
         if let Some(coverage) = &other.scan {

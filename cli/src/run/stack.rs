@@ -7,8 +7,8 @@ use std::sync::Arc;
 use rtsan_core::finding::{Finding, Frame};
 use rtsan_core::hash::mix;
 
-use super::add;
 use super::plugins::Trigger;
+use super::{Contention, add};
 
 /// The first occurrence of a violation. It equals any other with the same call, context and code,
 /// in whatever process and thread, and wherever that code was loaded or installed.
@@ -59,6 +59,7 @@ pub struct Tally {
     pub tests: BTreeMap<String, u64>,
     /// What set it off in each plugin that we played.
     pub triggers: BTreeMap<String, Trigger>,
+    pub contention: Option<Contention>,
 }
 
 impl Tally {
@@ -67,6 +68,9 @@ impl Tally {
         add(&mut self.callbacks, other.callbacks);
         self.last_callback = self.last_callback.max(other.last_callback);
         self.triggers.extend(other.triggers);
+        if let Some(contention) = other.contention {
+            self.contention.get_or_insert_default().merge(contention);
+        }
         for (test, count) in other.tests {
             add(self.tests.entry(test).or_default(), count);
         }

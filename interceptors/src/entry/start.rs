@@ -51,7 +51,7 @@ fn configure(private: &Private) -> &'static Runtime {
     checks::trap::set_handler(super::trapped::on_signal);
     checks::denormals::configure(private, runtime);
     checks::hangs::configure(runtime);
-    timing::configure(private, &runtime.options, own_memory);
+    timing::configure(private, runtime, own_memory);
     threads::configure(private, runtime);
     if !runtime.had_reader() {
         reporter::suppressions(private, runtime);

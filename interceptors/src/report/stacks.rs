@@ -1,6 +1,7 @@
 //! Records violations: a new stack in the channel, and one that is there already by a count.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -16,6 +17,7 @@ use crate::state::thread::Thread;
 use crate::state::{locations, runtime};
 use crate::sys::index::Index;
 use crate::sys::list::List;
+use crate::sys::local::per_thread;
 use crate::sys::{Private, Start, Untrapped, clock, process};
 
 /// What a thread did, and where.
@@ -116,6 +118,13 @@ pub fn all() -> impl Iterator<Item = &'static RecordedStack> {
     ALL.iter()
 }
 
+per_thread!(fn latest_lock() -> Cell<usize> = "__rtsan_latest_lock");
+
+/// The violation of kind `lock` that this thread has made since the last time.
+pub fn take_latest_lock() -> Option<EntryId> {
+    EntryId::from_word(latest_lock().take() as u64)
+}
+
 /// The record of the stack of `cause`, which is written if it is new. None if there is no room.
 #[inline]
 pub fn find(
@@ -140,10 +149,14 @@ pub fn find(
         [] => mix(seed, thread.unwinder(untrapped).remembering(cause.start, walk)),
         saved => saved.iter().fold(seed, |hash, &address| mix(hash, address as u64)),
     };
-    BY_ADDRESSES.get(hash).or_else(|| {
+    let stack = BY_ADDRESSES.get(hash).or_else(|| {
         let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
         Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
-    })
+    })?;
+    if cause.kind == Kind::Lock {
+        latest_lock().set(stack.id.0.get() as usize);
+    }
+    Some(stack)
 }
 
 #[inline(never)]

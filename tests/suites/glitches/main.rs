@@ -3,6 +3,7 @@
 #[cfg(target_arch = "x86_64")]
 mod denormals;
 mod hangs;
+mod locks;
 mod overruns;
 
 use std::path::PathBuf;

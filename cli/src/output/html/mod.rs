@@ -12,6 +12,7 @@ use rtsan_core::pattern::short_name;
 use rtsan_core::report::printable;
 
 use super::json::FrameTable;
+use super::lock_words;
 use super::plugins;
 use super::scan_words;
 use super::words::{self, counted};

@@ -7,6 +7,7 @@
 
 mod forks;
 mod lateness;
+pub mod locks;
 mod meter;
 mod overhead;
 mod profile;
@@ -30,7 +31,7 @@ use self::progress::Shown;
 pub use self::sampler::{enters_kernel, stop_events, yield_to_program};
 use super::denormals::{self, Watch, search};
 use super::hangs;
-use crate::state::runtime;
+use crate::state::runtime::{self, Runtime};
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::arch::float;
@@ -55,12 +56,14 @@ unsafe impl Zeroed for PerThread {}
 /// `own_memory` is what our code may touch before it pauses the meter.
 pub fn configure(
     private: &Private,
-    options: &Options,
+    runtime: &Runtime,
     own_memory: impl FnOnce() -> Vec<Range<usize>>,
 ) {
+    let options = &runtime.options;
     let denies_faults = options.policy.fails(Kind::PageFault, true);
     if options.keeps_figures() || denies_faults || search::are_denied() {
         ON.store(true, Relaxed);
+        locks::configure(runtime);
         sampler::configure(denies_faults, options.limit_ns(Some(1)).is_some());
         if denies_faults {
             forks::watch(private);

@@ -5,6 +5,7 @@ mod arguments;
 mod exec;
 mod leave;
 mod loader;
+mod locks;
 mod memory;
 mod signals;
 mod stderr;
