@@ -38,6 +38,7 @@ pub enum Record<'a> {
     Violation(Violation<'a>),
     Notice(Notice<'a>),
     Progress(Progress),
+    Samples(Samples<'a>),
     Lock(Lock),
     Holder(Holder<'a>),
     /// Holds the timing figures of the contexts that have this key, in any process.
@@ -289,6 +290,22 @@ pub enum Wait {
     WithLock,
     /// The read of what its poll found ready, and the reply to a packet.
     WithTransfer,
+}
+
+/// A stack that the clock interrupted in a context. Its counters tell in how long a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Samples<'a> {
+    pub context: EntryId,
+    pub frames: Cow<'a, [Location]>,
+}
+
+impl Samples<'_> {
+    /// One for each power of two.
+    pub const COUNTERS: usize = 36;
+
+    pub fn counter(duration_ns: u64) -> usize {
+        (duration_ns.max(1).ilog2() as usize).min(Self::COUNTERS - 1)
+    }
 }
 
 /// A thread that takes a mutex.

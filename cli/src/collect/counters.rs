@@ -8,7 +8,7 @@ use rtsan_core::record::Context;
 use rtsan_core::timing::Timing;
 
 use super::clock::Clock;
-use crate::run::Activity;
+use crate::run::{Activity, Profile};
 
 pub struct Counters {
     clock: Clock,
@@ -64,6 +64,7 @@ impl Counters {
             failed_try_locks: self.read(&context[Context::FAILED_TRY_LOCKS], 0),
             mode_changes: self.read(&context[Context::MODE_CHANGES], 0),
             timing,
+            profile: Profile::default(),
             fewest_calls: (calls > 0).then_some(calls),
             scan: None,
         }

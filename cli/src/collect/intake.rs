@@ -2,6 +2,7 @@
 
 mod locks;
 mod reachable;
+mod samples;
 mod unfinished;
 
 use std::collections::HashSet;
@@ -54,6 +55,7 @@ pub struct Intake {
     test_names: TestNames,
     counters: Counters,
     locks: locks::Locks,
+    samples: Vec<samples::LiveSamples>,
     contexts: IndexMap<EntryId, LiveContext>,
     /// The patterns of functions and threads that matched something.
     matched: IndexSet<String>,
@@ -94,6 +96,7 @@ impl Intake {
             test_names: TestNames::default(),
             counters: Counters::new(clock),
             locks: locks::Locks::default(),
+            samples: Vec::new(),
             contexts: IndexMap::new(),
             matched: IndexSet::new(),
             hangs: Hangs::new(channel),
@@ -141,6 +144,7 @@ impl Intake {
             (Ok(Record::Holder(holder)), _) if !counters.is_empty() => {
                 self.add_holder(&holder, &counters[0])
             }
+            (Ok(Record::Samples(samples)), _) => self.add_samples(&samples, counters),
             (Ok(Record::Notice(notice)), _) => self.note(&notice),
             _ => self.undecodable = true,
         }
@@ -233,6 +237,7 @@ impl Intake {
             let total = self.run.contexts.entry(context.clone()).or_default();
             activity.iter().for_each(|activity| total.merge(activity));
         }
+        self.add_profiles();
         // A thread has one for each name that it has had, and for any while at real-time priority.
         self.run.contexts.retain(|context, activity| {
             let has_findings =

@@ -7,6 +7,7 @@ mod files;
 mod gaps;
 mod packages;
 mod plugins;
+mod profile;
 mod revise;
 mod sites;
 mod stack;
@@ -26,6 +27,7 @@ pub use self::contention::{Contention, Holder};
 pub use self::coverage::{Coverage, Gap};
 pub use self::files::{SourceFile, without_dots};
 pub use self::plugins::{Fate, Judged, Plugin, Trigger, Verdict};
+pub use self::profile::{Profile, SampledStack};
 pub use self::sites::{Call, Frequency, Site, call_identity, site_identity};
 pub use self::stack::{Stack, Tally};
 pub use self::threads::Threads;
@@ -114,6 +116,8 @@ pub struct Activity {
     #[serde(default)]
     pub failed_try_locks: u64,
     pub timing: Option<Timing>,
+    #[serde(default, skip_serializing_if = "Profile::is_empty")]
+    pub profile: Profile,
     /// The calls in the process that made the fewest, if any did. Each numbers its calls anew.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fewest_calls: Option<u64>,
@@ -136,6 +140,7 @@ impl Activity {
         if let Some(coverage) = &other.scan {
             self.scan.get_or_insert_default().merge(coverage);
         }
+        other.profile.0.iter().for_each(|stack| self.profile.add(stack));
         if let Some(timing) = &other.timing {
             self.timing.get_or_insert_default().merge(timing);
         }

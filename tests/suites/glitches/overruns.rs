@@ -60,3 +60,17 @@ fn a_fault_after_a_fork_says_so() {
         .assert_stderr_has("posix_spawn");
     host.checked(flags, "faults").finish().assert_status(43).assert_stderr_lacks("fork");
 }
+
+#[test]
+fn the_page_has_flame_graphs_of_ordinary_and_slow_calls() {
+    let (host, scratch) = (Host::new("overruns.c"), Scratch::new());
+    let flags = format!("--timing --html {}", scratch.join("page.html").display());
+    host.checked(&flags, "mixed").finish().assert_status(0);
+    let page = scratch.read("page.html");
+    let graphs = page.split_once("Ordinary calls").and_then(|it| it.1.split_once("Slowest calls"));
+    assert_eq!(graphs.is_some(), has_perf_events());
+    if let Some((ordinary, slowest)) = graphs {
+        assert!(ordinary.contains(">chore<") && !ordinary.contains(">burst<"), "{ordinary}");
+        assert!(slowest.contains(">burst<"), "{slowest}");
+    }
+}

@@ -1,6 +1,7 @@
 //! One self-contained page. The template escapes all text, and its script builds no markup.
 
 mod chart;
+mod flames;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};

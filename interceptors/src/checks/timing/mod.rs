@@ -5,6 +5,7 @@
 //! the slow way. All our slow ways [`pause`] the thread's [`Meter`], which is why our work is not
 //! charged to the program. Calls that ended meanwhile are judged when they [`resume`] it.
 
+mod flames;
 mod forks;
 mod lateness;
 pub mod locks;
@@ -31,7 +32,7 @@ use self::progress::Shown;
 pub use self::sampler::{enters_kernel, stop_events, yield_to_program};
 use super::denormals::{self, Watch, search};
 use super::hangs;
-use crate::state::runtime::{self, Runtime};
+use crate::state::runtime::Runtime;
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::arch::float;
@@ -64,7 +65,9 @@ pub fn configure(
     if options.keeps_figures() || denies_faults || search::are_denied() {
         ON.store(true, Relaxed);
         locks::configure(runtime);
-        sampler::configure(denies_faults, options.limit_ns(Some(1)).is_some());
+        let draws_flames = options.timing && runtime.had_reader();
+        let samples_time = draws_flames || options.limit_ns(Some(1)).is_some();
+        sampler::configure(denies_faults, samples_time);
         if denies_faults {
             forks::watch(private);
         }
@@ -241,11 +244,7 @@ pub fn start(
     if is_outermost {
         overhead::measure_trap(untrapped, state);
         state.profile.clear();
-        sampler::start(
-            untrapped,
-            state,
-            runtime::get().and_then(|it| limit_ns(&it.options, budget_ns)),
-        );
+        sampler::start(untrapped, state);
         search::start(untrapped);
     }
     search::look_again();

@@ -23,7 +23,7 @@ pub struct Trace {
     addresses: [usize; MOST_FRAMES],
     depth: usize,
     /// The same wherever in its innermost function the thread was.
-    function: u64,
+    pub function: u64,
     /// What the meter read.
     at_ns: u64,
 }
@@ -93,6 +93,15 @@ impl Profile {
         }
     }
 
+    /// Gives `visit` each sample since the meter read `since_ns`, and how many it stands for.
+    #[inline]
+    pub fn each_since(&self, since_ns: u64, visit: impl Fn(&Trace, u64)) {
+        let Ok(traces) = self.0.try_borrow() else { return };
+        let weight = ((traces.seen + MOST_SAMPLES / 2) / MOST_SAMPLES).max(1) as u64;
+        let kept = traces.samples.iter().take(traces.seen);
+        kept.filter(|sample| sample.at_ns >= since_ns).for_each(|sample| visit(sample, weight));
+    }
+
     /// Called at each pause, with what the program has used since the one before.
     pub fn note_pause(&self, latest: Usage) {
         if let Ok(mut traces) = self.0.try_borrow_mut()
@@ -125,7 +134,7 @@ impl Profile {
         let traces = self.0.try_borrow().ok();
         let samples =
             traces.as_ref().map_or(&[][..], |it| &it.samples[..it.seen.min(MOST_SAMPLES)]);
-        let samples = || samples.iter().filter(|sample| sample.at_ns > since_ns);
+        let samples = || samples.iter().filter(|sample| sample.at_ns >= since_ns);
         let busiest = samples().max_by_key(|sample| {
             let in_function = samples().filter(|other| other.function == sample.function).count();
             let in_place = samples().filter(|other| other.place() == sample.place()).count();

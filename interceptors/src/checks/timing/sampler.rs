@@ -8,8 +8,8 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use libc::SIGTRAP;
 use rtsan_core::kind::Kind;
@@ -25,16 +25,14 @@ use crate::loader::{self, Module};
 use crate::report::{Cause, policy};
 use crate::state::thread;
 use crate::sys::sync::Once;
-use crate::sys::{Private, Start, Untrapped, arch, mask, sandbox};
+use crate::sys::{Private, Start, Untrapped, arch, clock, mask, sandbox};
 use crate::unwind;
 
 /// Faults that were served, from memory and from storage. The event for all faults also counts
 /// the accesses that end in `SIGSEGV`.
 const FAULTS: [u64; 2] = [5, 6];
 const TASK_CLOCK: u64 = 1;
-/// A sample costs some microseconds that cannot be refunded, so a call gets few before its limit.
-const SAMPLES_IN_LIMIT: u64 = 4;
-const PERIODS_NS: [u64; 2] = [250_000, 1_000_000];
+const PERIOD_NS: u64 = 250_000;
 const TRAP_PERF: c_int = 6;
 const TRAP_PERF_FLAG_ASYNC: u32 = 1;
 /// These tell our events' signals from those of the program's.
@@ -42,6 +40,8 @@ const FAULT: u64 = u64::from_le_bytes(*b"rtsan-pf");
 const TICK: u64 = u64::from_le_bytes(*b"rtsan-tk");
 
 static DENIES_FAULTS: AtomicBool = AtomicBool::new(false);
+/// What a sample costs before the meter can be paused, and after. Zero until it is measured.
+static TICK_NS: AtomicU64 = AtomicU64::new(0);
 static SAMPLES_TIME: AtomicBool = AtomicBool::new(false);
 /// Why no thread samples from now on.
 static OBSTACLE: Once<&str> = Once::new();
@@ -77,6 +77,7 @@ type Pages = [Option<usize>; 3];
 pub struct Sampler {
     tried: Cell<bool>,
     on: Cell<bool>,
+    has_ticked: AtomicBool,
     /// The program believes that `SIGTRAP` is blocked.
     hides_block: Cell<bool>,
     /// The program is about to make a system call, in which a fault would raise no signal.
@@ -127,8 +128,7 @@ fn is_wanted() -> bool {
     denies_faults() || SAMPLES_TIME.load(Relaxed)
 }
 
-/// The limit of a thread's first call sets the pace of its samples.
-pub(super) fn start(untrapped: &Untrapped, State { sampler, .. }: &State, limit_ns: Option<u64>) {
+pub(super) fn start(untrapped: &Untrapped, State { sampler, .. }: &State) {
     if !is_wanted() || OBSTACLE.get().is_some() {
         return;
     }
@@ -136,14 +136,34 @@ pub(super) fn start(untrapped: &Untrapped, State { sampler, .. }: &State, limit_
         return give_up(untrapped, "the program's seccomp filter may forbid perf events");
     }
     if !sampler.tried.replace(true) {
-        let opened = untrapped.privately(|private| open_events(private, limit_ns));
+        let opened = untrapped.privately(open_events);
         sampler.pages.set(opened.map_err(|why| give_up(untrapped, why)).ok());
     }
     if sampler.pages.get().is_some() {
         sampler.hides_block.set(mask::unblock(untrapped, SIGTRAP));
         sampler.on.set(true);
         switch_events(untrapped, libc::PR_TASK_PERF_EVENTS_ENABLE);
+        if SAMPLES_TIME.load(Relaxed) && TICK_NS.load(Relaxed) == 0 {
+            TICK_NS.store(measure_tick(sampler).max(1), Relaxed);
+        }
     }
+}
+
+/// The least that a few of the clock's signals take from the thread. The meter is paused.
+#[cold]
+fn measure_tick(sampler: &Sampler) -> u64 {
+    const TICKS: u64 = 4;
+    let (began_ns, mut least_ns) = (clock::now(), None);
+    let mut before_ns = began_ns;
+    while before_ns - began_ns < TICKS * PERIOD_NS {
+        let now_ns = clock::now();
+        if sampler.has_ticked.swap(false, Relaxed) {
+            let gap_ns = clock::now() - before_ns;
+            least_ns = Some(gap_ns.min(least_ns.unwrap_or(gap_ns)));
+        }
+        before_ns = now_ns;
+    }
+    least_ns.filter(|&ns| ns < PERIOD_NS / 4).unwrap_or(0)
 }
 
 /// Stops until the thread's next outermost context, and gives it the signal mask that the program
@@ -190,18 +210,16 @@ fn switch_events(_: &Untrapped, option: c_int) {
     let _ = unsafe { syscall!(Sysno::prctl, option, 0, 0, 0, 0) };
 }
 
-fn open_events(private: &Private, limit_ns: Option<u64>) -> Result<Pages, &'static str> {
+fn open_events(private: &Private) -> Result<Pages, &'static str> {
     if trap::other_tools::obstacle(private).is_some() {
         return Err("a debugger or another checker would see our signals");
     }
     if kills_when_blocked() {
         return Err("that needs Linux 5.18");
     }
-    let [shortest, longest] = PERIODS_NS;
-    let period_ns = limit_ns.map_or(longest, |it| (it / SAMPLES_IN_LIMIT).clamp(shortest, longest));
     let [minor, major] = FAULTS.map(|event| denies_faults().then_some((event, 1, FAULT)));
     let wanted =
-        [minor, major, SAMPLES_TIME.load(Relaxed).then_some((TASK_CLOCK, period_ns, TICK))];
+        [minor, major, SAMPLES_TIME.load(Relaxed).then_some((TASK_CLOCK, PERIOD_NS, TICK))];
     let pages = wanted.map(|event| open_event(private, event?));
     if pages.iter().flatten().count() < wanted.iter().flatten().count() {
         pages.into_iter().flatten().for_each(|page| close_event(private, page));
@@ -258,6 +276,9 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
         // SAFETY: both are the kernel's. Its own signals, as for a breakpoint, cannot be ignored.
         return unsafe { actions::deliver(SIGTRAP, info, context, code > 0) };
     }
+    if let Some(state) = running().filter(|_| data == TICK) {
+        state.sampler.has_ticked.store(true, Relaxed);
+    }
     // The event was in our own code, or in a signal handler that has returned.
     if own().is_paused.get() || flags & TRAP_PERF_FLAG_ASYNC != 0 {
         return;
@@ -274,7 +295,10 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
 
 fn take_sample(untrapped: &Untrapped, start: Start, mark: u64) {
     let (Some(thread), Some(state)) = (thread::get(), running()) else { return };
-    super::arrived(untrapped, start.frame.sp, true);
+    super::arrived(untrapped, start.frame.sp, mark == FAULT);
+    if mark == TICK {
+        state.refund(Usage { ns: TICK_NS.load(Relaxed), ..Usage::default() });
+    }
     // The system call may be yet to come.
     state.sampler.enters_kernel.set(state.sampler.entered_kernel.get());
     let is_ours = loader::find(start.frame.pc).is_some_and(Module::is_runtime_library);

@@ -6,7 +6,7 @@ use rtsan_core::record::Event;
 use rtsan_core::timing::{self, Sample};
 
 use super::meter::Usage;
-use super::{State, Stopwatch, forks, sampler};
+use super::{State, Stopwatch, flames, forks, sampler};
 use crate::report::{Cause, policy};
 use crate::state::context::Context;
 use crate::state::thread::Thread;
@@ -35,6 +35,7 @@ impl Call<'_> {
             involuntary_switches,
         };
         timing::record(context.figures, &sample);
+        flames::count(untrapped, context, &state.profile, began.ns, ns);
         let report = |event, kind, circumstance, saved: &[usize]| {
             let cause = Cause { circumstance, saved, ..Cause::of_kind(event, kind, self.start) };
             policy::report(untrapped, thread, &cause, Some(scope));
