@@ -53,6 +53,7 @@ mod word {
     pub const TIME_UP: usize = 3;
     pub const LOST_CONTEXTS: usize = 4;
     pub const FIGURES: usize = 5;
+    pub const WANTS_SAMPLES: usize = 6;
     pub const BELL: usize = 8;
     pub const CLOSED: usize = 9;
     pub const PRESENCE: usize = 10;

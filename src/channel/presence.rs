@@ -39,6 +39,15 @@ impl Channel {
         self.control(word::CLOSED).store(1, SeqCst);
     }
 
+    /// Says that a file will show where the time of calls goes, which is not worth sampling otherwise.
+    pub fn ask_for_samples(&self) {
+        self.control(word::WANTS_SAMPLES).store(1, SeqCst);
+    }
+
+    pub fn wants_samples(&self) -> bool {
+        self.control(word::WANTS_SAMPLES).load(SeqCst) != 0
+    }
+
     /// Says that `--duration` is over. What the program does from now on, it does at our request.
     pub fn call_time(&self) {
         self.control(word::TIME_UP).store(TIME_UP, SeqCst);

@@ -96,6 +96,9 @@ impl Collector {
 
         let (channel, file) = Channel::create().context("cannot create the shared memory")?;
         channel.append(&Record::Flags(flags), [].into_iter()).context("the flags are too long")?;
+        if arguments.keeps_samples() {
+            channel.ask_for_samples();
+        }
         let path: PathBuf = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
         let shared = Shared {
             channel,

@@ -89,6 +89,11 @@ impl Arguments {
         ]
     }
 
+    /// Whether a file keeps the samples of `--timing`.
+    pub fn keeps_samples(&self) -> bool {
+        self.html.is_some() || self.json.is_some()
+    }
+
     /// Makes sure, before any work is done, that each file can be written.
     pub fn prepare(&self) -> Result<Outputs> {
         let mut files: Vec<File> = Vec::new();

@@ -80,7 +80,7 @@ impl Watch {
         }
         let (before, mut outer) = (float::read(), own().flag.replace(Flag::Telling));
         if before & DENORMAL_SEEN != 0 {
-            float::change(0, DENORMAL_SEEN);
+            float::write(before & !DENORMAL_SEEN);
             outer = if outer == Flag::Telling { Flag::WasSet } else { outer };
         }
         Self { is_on: true, outer, before }
@@ -94,7 +94,7 @@ impl Watch {
         let after = float::read();
         let is_set = after & DENORMAL_SEEN != 0;
         if self.before & !after & DENORMAL_SEEN != 0 {
-            float::change(DENORMAL_SEEN, 0);
+            float::write(after | DENORMAL_SEEN);
         }
         let explains = is_set && self.outer == Flag::Telling;
         let flag = own().flag.replace(if explains { Flag::Explained } else { self.outer });
@@ -136,7 +136,9 @@ impl Seen {
         if self.denormal && (search::are_denied() || is_shown()) {
             search::tell_why_unlocated(untrapped);
             let cause = Cause::of_kind(Event::Denormal, Kind::Denormal, start);
-            let cause = Cause { circumstance: Some(Circumstance::Unlocated), ..cause };
+            // A walk from a frame that has no stack would ask the kernel about it each time.
+            let saved = if start.frame.sp == 0 { &[start.address][..] } else { &[] };
+            let cause = Cause { circumstance: Some(Circumstance::Unlocated), saved, ..cause };
             policy::report(untrapped, thread, &cause, Some(scope));
         }
     }

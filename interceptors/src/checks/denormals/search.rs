@@ -77,7 +77,7 @@ pub fn start(untrapped: &Untrapped) {
 /// Called as any call begins, or goes on after one inside it.
 pub fn look_again() {
     if own().is_on.get() {
-        float::change(0, DENORMAL_MASKED);
+        float::write(float::read() & !DENORMAL_MASKED);
     }
 }
 
@@ -85,7 +85,7 @@ pub fn look_again() {
 /// program believes it has.
 pub fn stop(untrapped: &Untrapped) {
     if are_denied() && own().owns_mask.get() {
-        float::change(DENORMAL_MASKED, 0);
+        float::write(float::read() | DENORMAL_MASKED);
     }
     if own().is_on.get() && !process::in_vfork_child(untrapped) {
         own().is_on.set(false);

@@ -10,12 +10,17 @@ use rtsan_core::record::{Record, Samples};
 use super::profile::Profile;
 use crate::report::Located;
 use crate::state::context::Context;
-use crate::state::{notice, runtime};
+use crate::state::notice;
+use crate::state::runtime::{self, Runtime};
 use crate::sys::index::Index;
 use crate::sys::{Private, Untrapped};
 
 /// They must leave room in the channel for violations.
 const MOST_STACKS: u32 = 2000;
+
+pub(super) fn are_wanted(runtime: &Runtime) -> bool {
+    runtime.options.timing && runtime.reader().is_some_and(|channel| channel.wants_samples())
+}
 
 /// Counts what `profile` has had since the meter read `since_ns`, for a call that lasted `ns`.
 pub(super) fn count(
@@ -27,10 +32,8 @@ pub(super) fn count(
 ) {
     static RECORDS: Index<&[AtomicU64]> = Index::new();
     static STACKS: AtomicU32 = AtomicU32::new(0);
-    let Some(runtime) = runtime::get().filter(|it| it.options.timing && it.had_reader()) else {
-        return;
-    };
     profile.each_since(since_ns, |trace, weight| {
+        let Some(runtime) = runtime::get().filter(|runtime| are_wanted(runtime)) else { return };
         let append = |private: &Private| {
             if STACKS.fetch_add(1, Relaxed) + 1 == MOST_STACKS {
                 notice::unchecked(

@@ -65,8 +65,7 @@ pub fn configure(
     if options.keeps_figures() || denies_faults || search::are_denied() {
         ON.store(true, Relaxed);
         locks::configure(runtime);
-        let draws_flames = options.timing && runtime.had_reader();
-        let samples_time = draws_flames || options.limit_ns(Some(1)).is_some();
+        let samples_time = flames::are_wanted(runtime) || options.limit_ns(Some(1)).is_some();
         sampler::configure(denies_faults, samples_time);
         if denies_faults {
             forks::watch(private);

@@ -19,7 +19,7 @@ pub fn read() -> u32 {
 
 /// There is no flag or mask to change.
 #[inline(always)]
-pub fn change(_set: u32, _clear: u32) {}
+pub fn write(_word: u32) {}
 
 /// Does arithmetic of ours on `input`, and leaves the program's flags as they were.
 pub fn keeping_flags<T, R>(input: T, work: impl FnOnce(T) -> R) -> R {

@@ -22,10 +22,10 @@ pub fn read() -> u32 {
     }
 }
 
-/// Sets and clears flags and masks. Our own arithmetic depends on neither.
+/// `word` is what was just [`read`], with other flags or masks. Our own arithmetic needs neither.
 #[inline(always)]
-pub fn change(set: u32, clear: u32) {
-    let word = (read() & !clear) | set;
+pub fn write(word: u32) {
+    let word = word & 0xffff;
     // SAFETY: the word has no reserved bit set.
     unsafe { asm!("ldmxcsr [{}]", in(reg) &word, options(nostack)) };
 }
@@ -35,7 +35,7 @@ pub fn keeping_flags<T, R>(input: T, work: impl FnOnce(T) -> R) -> R {
     const FLAGS: u32 = 0x3f;
     let before = read();
     let result = std::hint::black_box(work(std::hint::black_box(input)));
-    change(0, FLAGS & !before);
+    write(read() & (before | !FLAGS));
     result
 }
 
