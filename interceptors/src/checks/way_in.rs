@@ -16,13 +16,16 @@ pub fn in_runtime<R>(work: impl FnOnce(&Untrapped) -> R) -> R {
     if is_from_program && !local.is_trapping() {
         local.trap_is_safe.store(false, Relaxed);
     }
-    let result = paused(|untrapped| {
-        let result = work(untrapped);
-        if local.is_checking() {
-            trap::arm(untrapped);
-        }
-        result
-    });
+    let result = paused(
+        #[inline(always)]
+        |untrapped| {
+            let result = work(untrapped);
+            if local.is_checking() {
+                trap::arm(untrapped);
+            }
+            result
+        },
+    );
     if is_from_program {
         compiler_fence(SeqCst);
         local.resume_trapping();
@@ -33,14 +36,17 @@ pub fn in_runtime<R>(work: impl FnOnce(&Untrapped) -> R) -> R {
 /// Like [`in_runtime`] for a signal handler of ours, which never arms the trap.
 #[inline(always)]
 pub fn paused<R>(work: impl FnOnce(&Untrapped) -> R) -> R {
-    untrapped(|untrapped| {
-        let has_paused = timing::is_on() && timing::pause(untrapped);
-        let result = work(untrapped);
-        if has_paused {
-            timing::resume(untrapped);
-        }
-        result
-    })
+    untrapped(
+        #[inline(always)]
+        |untrapped| {
+            let has_paused = timing::is_on() && timing::pause(untrapped);
+            let result = work(untrapped);
+            if has_paused {
+                timing::resume(untrapped);
+            }
+            result
+        },
+    )
 }
 
 pub fn privately<R>(work: impl FnOnce(&Private) -> R) -> R {

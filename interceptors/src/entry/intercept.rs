@@ -33,21 +33,24 @@ enum Run {
 /// Returns whether the stub calls `registers.destination`, rather than jumps to it.
 pub extern "C-unwind" fn intercepted(registers: &mut Registers) -> bool {
     let site = match Symbol::numbered(registers.destination) {
-        Some(symbol) => &symbol.site(),
+        Some(symbol) => symbol.site(),
         // SAFETY: a stub that is not the table's pushes the site that `into_stub` kept.
-        None => unsafe { &*(registers.destination as *const Site) },
+        None => unsafe { *(registers.destination as *const Site) },
     };
     registers.destination = site.target;
     match site.context {
         _ if local().private.get() => false,
-        Some(context) => enter(registers, site, context),
-        None => judge_and_go_on(&mut Call::new(registers, *site)),
+        Some(context) => enter(registers, site.tail, context),
+        None => judge_and_go_on(&mut Call::new(registers, site)),
     }
 }
 
 #[inline(always)]
 fn judge_and_go_on(call: &mut Call<'_>) -> bool {
-    let run = in_runtime(|untrapped| judge(untrapped, call));
+    let run = in_runtime(
+        #[inline(always)]
+        |untrapped| judge(untrapped, call),
+    );
     if call.leaves_our_code {
         checks::left_by_jump();
     }
@@ -80,7 +83,7 @@ fn judge(untrapped: &Untrapped, call: &mut Call<'_>) -> Run {
     }
     let (Site { name: function, address, target, class, .. }, (name, arguments)) =
         (call.site, call.meant());
-    let cause = match class {
+    let mut cause = match class {
         Class::Unsafe(kind) => Some(Cause {
             system_call: call.system_call.map_or("", |_| name),
             interceptor: Some(address),
@@ -99,12 +102,13 @@ fn judge(untrapped: &Untrapped, call: &mut Call<'_>) -> Run {
         Step::Allow(after) => return Run::Allowed(after),
     };
     let is_judged =
-        thread::get().filter(|_| local().is_checking()).is_some_and(|thread| match cause {
+        thread::get().filter(|_| local().is_checking()).is_some_and(|thread| match &mut cause {
             Some(cause) => {
                 if cause.kind != Kind::Alloc {
                     timing::may_wait(untrapped, thread, start);
                 }
-                policy::check(untrapped, thread, &Cause { lock, ..cause })
+                cause.lock = lock;
+                policy::check(untrapped, thread, cause)
             }
             None => class == Class::Harmless,
         });
@@ -135,7 +139,7 @@ fn act(after: After) {
 
 /// Opens the `context` that a patched function is. Returns as [`intercepted`] does.
 #[inline(always)]
-fn enter(registers: &mut Registers, site: &Site, context: &'static Context) -> bool {
+fn enter(registers: &mut Registers, tail: bool, context: &'static Context) -> bool {
     let caller = registers.caller();
     if let Some(thread) = thread::get() {
         if timing::is_on() {
@@ -146,7 +150,7 @@ fn enter(registers: &mut Registers, site: &Site, context: &'static Context) -> b
         }
     }
     scopes::detecting().is_some_and(|thread| {
-        let (scope, returns_to_us) = around(registers, thread, Role::Detected, site.tail);
+        let (scope, returns_to_us) = around(registers, thread, Role::Detected, tail);
         scopes::begin(thread, context, scope, || AudioBlock::UNKNOWN);
         returns_to_us
     })

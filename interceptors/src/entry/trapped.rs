@@ -77,7 +77,7 @@ fn outside_contexts(call: Option<Sysno>, trapped: &mut Trapped<'_>) {
     let is_plain = |call| {
         system_calls::is_direct(call) && !system_calls::brings_a_mask(call, trapped.arguments())
     };
-    let stays = call.is_some_and(is_plain) && thread::get().is_some_and(trap::is_worth_staying);
+    let stays = call.is_some_and(is_plain) && trap::is_worth_staying(trap::Toll::Trap);
     if !(stays && trapped.take_detour()) {
         step_aside(trapped);
     }

@@ -13,8 +13,8 @@ use rtsan_core::record::{Record, Verdict, Violation};
 
 use super::ending;
 use super::stacks::{self, Cause, Recipient, RecordedStack};
+use crate::state::context::Context;
 use crate::state::runtime::{self, Runtime};
-use crate::state::scope::Scope;
 use crate::state::thread::Thread;
 use crate::sys::local::{Owned, per_thread};
 use crate::sys::{Private, Untrapped, process};
@@ -80,10 +80,15 @@ fn with(untrapped: &Untrapped, work: impl FnOnce(&mut Held)) {
     }
 }
 
-pub(super) fn hold(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, scope: Scope) {
+pub(super) fn hold(
+    untrapped: &Untrapped,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    context: Option<&Context>,
+) {
     with(untrapped, |held| {
         let holder = Recipient::Holder(held.number);
-        let Some(stack) = stacks::find(untrapped, thread, cause, scope.context, holder) else {
+        let Some(stack) = stacks::find(untrapped, thread, cause, context, holder) else {
             return runtime::get()
                 .into_iter()
                 .for_each(|it| ending::drop_violation(untrapped, it, false));

@@ -13,38 +13,46 @@ use crate::sys::Untrapped;
 #[derive(Clone, Copy)]
 enum Ruling {
     Unchecked,
-    /// It is in the context of this scope, and does not fail.
-    Allowed(Scope),
-    Violation(Scope),
+    /// It is in the context of the scope at this index, and does not fail.
+    Allowed(usize),
+    Violation(usize),
 }
 
+#[inline(always)]
 fn rule(policy: Policy, scopes: &Scopes, kind: Kind) -> Ruling {
-    let scope = match kind {
+    let index = match kind {
         // A function that was judged as a call still makes the page faults of its context.
         Kind::PageFault | Kind::Denormal => {
-            scopes.iter().map(|(_, it)| it).find(|it| !it.is_intercepted_call())
+            scopes.position(|it| !it.is_intercepted_call()).unwrap_or(0)
         }
-        _ => Some(scopes.innermost()),
+        _ => scopes.depth(),
     };
-    match scope.filter(|scope| scope.context.is_some() && !scopes.is_disabled()) {
-        None => Ruling::Unchecked,
-        Some(scope) if policy.fails(kind, scopes.any(Role::Annotated)) => Ruling::Violation(scope),
-        Some(scope) => Ruling::Allowed(scope),
+    if scopes.get(index).context.is_none() || scopes.is_disabled() {
+        Ruling::Unchecked
+    } else if policy.fails(kind, scopes.any(Role::Annotated)) {
+        Ruling::Violation(index)
+    } else {
+        Ruling::Allowed(index)
     }
 }
 
 /// Judges what the thread does now. Returns whether it was being checked at all.
-#[inline]
+#[inline(never)]
 pub fn check(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>) -> bool {
     let Some(runtime) = runtime::get() else { return false };
     thread.scopes.prune(thread.unwinder(untrapped), cause.start, false);
     match rule(runtime.options.policy, &thread.scopes, cause.kind) {
         Ruling::Unchecked => return false,
-        Ruling::Violation(scope) => report(untrapped, thread, cause, Some(scope)),
-        Ruling::Allowed(Scope { context: Some(context), .. }) if cause.kind == Kind::Wake => {
-            context.add(record::Context::WAKES, 1);
+        Ruling::Violation(index) => {
+            record(untrapped, thread, cause, Some(thread.scopes.get(index)))
         }
-        Ruling::Allowed(_) => {}
+        Ruling::Allowed(index) => {
+            if let Some(context) =
+                thread.scopes.get(index).context.filter(|_| cause.kind == Kind::Wake)
+            {
+                context.add(record::Context::WAKES, 1);
+            }
+        }
     }
     true
 }
@@ -52,12 +60,17 @@ pub fn check(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>) -> bool 
 /// Records a violation in the context of `scope`, and prints it or halts if that is up to us. It
 /// is for what needs no [`check`]: a call that has already ended too late, or a misused hook.
 pub fn report(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, scope: Option<Scope>) {
+    record(untrapped, thread, cause, scope);
+}
+
+#[inline(always)]
+fn record(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, scope: Option<Scope>) {
     let (Some(runtime), is_captured) = (runtime::get(), capture::is_on()) else { return };
     if !is_captured && runtime.channel().is_some_and(|channel| channel.time_is_up()) {
         return;
     }
     if let Some(scope) = scope.filter(|scope| scope.role == Role::Thread && !is_captured) {
-        return held::hold(untrapped, thread, cause, scope);
+        return held::hold(untrapped, thread, cause, scope.context);
     }
     let halts = runtime.halts && cause.event != Event::Unbalanced;
     let recipient = if is_captured { Recipient::Capture } else { Recipient::User };
@@ -87,7 +100,7 @@ mod tests {
         scopes.connect(Box::leak(Box::default()));
         open.iter().for_each(|&scope| scopes.push(scope));
         match rule(policy, &scopes, kind) {
-            Ruling::Violation(scope) => Some(scope.role),
+            Ruling::Violation(index) => Some(scopes.get(index).role),
             Ruling::Allowed(_) | Ruling::Unchecked => None,
         }
     }

@@ -39,6 +39,7 @@ pub struct Cause<'a> {
 }
 
 impl<'a> Cause<'a> {
+    #[inline(always)]
     pub fn new(event: Event, kind: Kind, function: &'a [u8], start: Start) -> Self {
         Self {
             event,
@@ -97,7 +98,9 @@ impl RecordedStack {
         let this_call = mix(thread_id.into(), call << 32);
         if is_first || latest.load(Relaxed) != this_call {
             latest.store(this_call, Relaxed);
-            self.counters[Violation::LAST_CALL].fetch_max(call, Relaxed);
+            // A race can only leave the number of another thread's latest call.
+            let last = &self.counters[Violation::LAST_CALL];
+            last.store(last.load(Relaxed).max(call), Relaxed);
             self.counters[Violation::CALLS].fetch_add(1, Relaxed);
         }
         is_first
@@ -126,7 +129,7 @@ pub fn take_latest_lock() -> Option<EntryId> {
 }
 
 /// The record of the stack of `cause`, which is written if it is new. None if there is no room.
-#[inline]
+#[inline(always)]
 pub fn find(
     untrapped: &Untrapped,
     thread: &Thread,

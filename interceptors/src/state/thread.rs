@@ -79,7 +79,7 @@ fn attach(private: &Private) -> Option<&'static Thread> {
 pub fn reserve(private: &Private) {
     if let Some(lease) = BLOCKS.take(private) {
         // SAFETY: nobody else has the block, and zeros are its first state.
-        unsafe { (lease.range().start as *mut u8).write_bytes(0, offset_of!(Thread, walks)) };
+        unsafe { (lease.range().start as *mut u8).write_bytes(0, offset_of!(Thread, returns)) };
         lease.give_back_unused();
     }
 }

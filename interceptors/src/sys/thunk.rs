@@ -10,7 +10,7 @@ use rustix::mm::MprotectFlags;
 
 use super::arch::{self, THUNK_BYTES};
 use super::index::Index;
-use super::sync::Lock;
+use super::sync::{Guard, Lock};
 use super::{Private, arena};
 
 static UNUSED: Lock<Range<usize>> = Lock::new(0..0);
@@ -53,16 +53,22 @@ pub fn content(address: usize) -> Option<[usize; 2]> {
 /// Code that hands `word` to one of the entries in [`arch`].
 pub fn pushing(private: &Private, word: usize, entry: &'static u8) -> Option<usize> {
     let page_bytes = rustix::param::page_size();
-    let mut unused = UNUSED.lock(private).unwrap_or_else(|torn| torn.replace(0..0));
-    if unused.is_empty() {
-        *unused = new_page(private, page_bytes)?;
-    }
+    let mut unused = reserve(private)?;
     let code = unused.start;
     unused.start += THUNK_BYTES;
     let words = [word, std::ptr::from_ref(entry).addr()];
     // SAFETY: these are this thunk's own two words, on a writable page.
     unsafe { ((code + page_bytes) as *mut [usize; 2]).write(words) };
     Some(code)
+}
+
+/// Has room for one more ready.
+pub fn reserve(private: &Private) -> Option<Guard<'_, Range<usize>>> {
+    let mut unused = UNUSED.lock(private).unwrap_or_else(|torn| torn.replace(0..0));
+    if unused.is_empty() {
+        *unused = new_page(private, rustix::param::page_size())?;
+    }
+    Some(unused)
 }
 
 fn new_page(private: &Private, page_bytes: usize) -> Option<Range<usize>> {

@@ -3,6 +3,8 @@
 //! The flag is cleared for the length of a call, and set again afterwards if it was set before. No
 //! standard function reports it. With `--deny denormal`, [`search`] also finds the instruction.
 
+#![cfg_attr(target_arch = "aarch64", expect(clippy::bad_bit_mask, reason = "it has no such flag"))]
+
 pub mod search;
 
 use std::cell::Cell;

@@ -21,6 +21,13 @@ pub(super) fn take_over_signals(private: &Private) {
     }
 }
 
+pub(super) fn switch_off(_: &Private) {
+    // SAFETY: the call takes no pointer.
+    let _ = unsafe {
+        syscalls::syscall!(syscalls::Sysno::prctl, PR_SET_SYSCALL_USER_DISPATCH, 0, 0, 0, 0)
+    };
+}
+
 /// An error says why not.
 #[cfg(target_arch = "x86_64")]
 pub(super) fn switch_on(private: &Private) -> Result<(), &'static str> {

@@ -28,23 +28,24 @@ use syscalls::{Errno, Sysno, syscall};
 pub use self::dispatch::PR_SET_SYSCALL_USER_DISPATCH;
 #[cfg(target_arch = "x86_64")]
 pub use self::dispatch::set_handler;
-use crate::state::notice;
-use crate::state::thread::{self, Thread};
+use crate::state::{notice, thread};
 use crate::sys::local::{Zeroed, per_thread};
-use crate::sys::{self, Private, Untrapped, local, mask, probe, process, sandbox};
+use crate::sys::{self, Private, Untrapped, local, mask, probe, process, sandbox, thunk};
 
 per_thread!(fn state() -> State = "__rtsan_trap");
 
 struct State {
     /// The process generation in which `is_on` was settled. A forked child is not trapped.
     generation: Cell<u32>,
-    /// The kernel heeds our byte on this thread.
+    /// This thread can be armed.
     is_on: Cell<bool>,
+    /// The kernel heeds our byte on this thread, which makes each system call a little slower.
+    is_dispatching: Cell<bool>,
     /// The program believes that `SIGSYS` is blocked.
     hides_block: Cell<bool>,
-    /// The number of its latest call of a context, and the traps outside contexts since then.
+    /// The number of its latest call of a context, and the tolls that it has paid since then.
     latest_call: Cell<u64>,
-    traps_since: Cell<u8>,
+    tolls: Cell<u16>,
 }
 
 // SAFETY: it holds only numbers and flags.
@@ -63,6 +64,7 @@ pub fn hides_block() -> bool {
 pub fn prepare(private: &Private) {
     if cfg!(target_arch = "x86_64") && other_tools::obstacle(private).is_none() {
         signal_stack::reserve(private);
+        thunk::reserve(private);
     }
 }
 
@@ -98,12 +100,14 @@ fn take_over_thread(private: &Private) -> bool {
         return false;
     }
     let state = state();
-    if state.generation.replace(process::generation()) != process::generation() {
+    let is_new = state.generation.replace(process::generation()) != process::generation();
+    if is_new || (state.is_on.get() && !state.is_dispatching.get()) {
         let switched_on = dispatch::switch_on(private);
         if let Err(reason) = switched_on {
             tell_it_is_off(private, reason);
         }
         state.is_on.set(switched_on.is_ok());
+        state.is_dispatching.set(switched_on.is_ok());
     }
     // Under a filter, the actions and the stack stay as they were when it came.
     if state.is_on.get() && !sandbox::is_on() {
@@ -121,7 +125,7 @@ fn take_over_thread(private: &Private) -> bool {
 /// has.
 pub fn step_aside(untrapped: &Untrapped) {
     if !is_on() || sandbox::forbids_checking() {
-        return;
+        return local().stop_trapping();
     }
     let mut signals = mask::replace(untrapped, u64::MAX);
     signals |= if state().hides_block.get() { mask::SIGSYS } else { 0 };
@@ -140,7 +144,13 @@ pub fn step_aside_on_return(context: &mut ucontext_t) {
 fn stop(untrapped: &Untrapped) {
     state().hides_block.set(false);
     local().stop_trapping();
-    untrapped.privately(signal_stack::take_back);
+    // Under a filter, neither could be had back.
+    if !sandbox::is_on() && state().is_dispatching.take() {
+        untrapped.privately(|private| {
+            signal_stack::take_back(private);
+            dispatch::switch_off(private);
+        });
+    }
 }
 
 /// Has a return to `context` restore the mask and stack that the program believes in.
@@ -163,14 +173,23 @@ pub fn before_return(context: &mut ucontext_t, can_stay: bool) {
     signal_stack::conceal(context);
 }
 
-/// Whether a call outside a context is one of the few since the last context that are worth a trap
-/// each, to save arming the thread again.
-pub fn is_worth_staying(thread: &Thread) -> bool {
-    const MOST_TRAPS: u8 = 4;
-    let (state, call) = (state(), thread.scopes.get(1).call);
-    let before = if state.latest_call.replace(call) == call { state.traps_since.get() } else { 0 };
-    state.traps_since.set(before.saturating_add(1));
-    before < MOST_TRAPS
+/// What a call between two contexts costs an armed thread, in parts of what arming it again would.
+#[derive(Clone, Copy)]
+pub enum Toll {
+    DirectCall = 1,
+    Trap = 256,
+}
+
+/// Adds `toll` to what the thread has paid since its last context. Returns whether stepping aside is
+/// still the dearer choice.
+#[inline]
+pub fn is_worth_staying(toll: Toll) -> bool {
+    const COST_OF_ARMING: u16 = 1100;
+    let (state, Some(thread)) = (state(), thread::get()) else { return false };
+    let call = thread.scopes.get(1).call;
+    let before = if state.latest_call.replace(call) == call { state.tolls.get() } else { 0 };
+    state.tolls.set(before.saturating_add(toll as u16));
+    state.tolls.get() < COST_OF_ARMING
 }
 
 /// In a handler of ours, has `work` wait with the mask of the code that was interrupted.

@@ -73,9 +73,8 @@ pub(super) fn lend(private: &Private) -> bool {
     true
 }
 
-/// Under a filter ours stays, since it could not be lent again.
 pub(super) fn take_back(private: &Private) {
-    if !sandbox::is_on() && is_ours(&exchange(private, None)) {
+    if is_ours(&exchange(private, None)) {
         exchange(private, Some(&state().programs.get()));
     }
 }

@@ -56,8 +56,14 @@ extern "C-unwind" fn direct_call(
     f: usize,
     real: crate::sys::thunk::Word,
 ) -> usize {
+    use crate::checks::trap::{self, Toll};
     type Real = extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
     // SAFETY: the stub passes the function that the program called, which takes only such arguments.
     let real = unsafe { std::mem::transmute::<usize, Real>(real.get()) };
-    crate::sys::untrapped(|_| real(a, b, c, d, e, f))
+    crate::sys::untrapped(|untrapped| {
+        if !trap::is_worth_staying(Toll::DirectCall) {
+            trap::step_aside(untrapped);
+        }
+        real(a, b, c, d, e, f)
+    })
 }
