@@ -137,7 +137,7 @@ pub struct Timing {
     /// In parts of [`WHOLE_BUDGET`], for the calls that had a budget.
     pub share: Histogram,
     /// For the cycles that were due at a known time.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Histogram::is_empty")]
     pub lateness_ns: Histogram,
     /// The longest budget that a call had.
     pub budget_ns: Option<u64>,
@@ -198,6 +198,10 @@ impl Histogram {
             let total = self.buckets.entry(value).or_default();
             *total = total.saturating_add(count);
         }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.buckets.is_empty()
     }
 
     pub fn count(&self) -> u64 {

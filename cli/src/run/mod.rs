@@ -110,10 +110,10 @@ pub struct Activity {
     /// Calls of kind `wake` that were only counted.
     pub wakes: u64,
     /// Calls that returned with the floating-point mode changed.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub mode_changes: u64,
     /// Counted only with `--timing`.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub failed_try_locks: u64,
     pub timing: Option<Timing>,
     #[serde(default, skip_serializing_if = "Profile::is_empty")]
@@ -123,6 +123,10 @@ pub struct Activity {
     pub fewest_calls: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scan: Option<Coverage>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Activity {
