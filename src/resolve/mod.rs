@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use self::file::File;
 use crate::blame::Origins;
 use crate::channel::{Body, Channel, EntryId};
-use crate::finding::{Context, Finding, Frame, Module};
+use crate::finding::{Context, Finding, Frame, Module, Owner};
 use crate::record::{self, Event, Location, MAX_FRAMES, Record, Violation};
 use crate::symbolize::{DebugFiles, Identity, demangle};
 
@@ -125,13 +125,22 @@ impl Resolver {
         stubs: usize,
         symbolize: bool,
     ) {
-        let Some(load) = context.code.module.and_then(|id| self.load(channel, id)) else { return };
-        let file = Some(self.files[load.file].module.path.as_str());
-        let next = stack.iter().position(|frame| frame.is_in(file) && !frame.is_ours());
+        let callback = self.frames(channel, context.code, symbolize).last();
+        let Some((callback, module)) = callback.and_then(|it| Some((it, it.module.as_ref()?)))
+        else {
+            return;
+        };
+        // The templates and libraries that it may have jumped to are compiled into the same file.
+        let may_be_callback = |frame: &Arc<Frame>| {
+            frame.is_in(Some(&module.path))
+                && !frame.is_ours()
+                && (callback.is_system() || !frame.is_system())
+                && (callback.owner != Some(Owner::User) || frame.third_party().is_none())
+        };
+        let next = stack.iter().position(may_be_callback);
         let wrapper = (stubs..next.unwrap_or(stack.len())).find(|&at| stack[at].is_ours());
         if let Some(at) = wrapper.filter(|_| context.api != record::Context::ANNOTATED) {
-            let callback = self.frames(channel, context.code, symbolize).last();
-            stack.splice(at..at, callback.cloned());
+            stack.insert(at, callback.clone());
         }
     }
 

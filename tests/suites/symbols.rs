@@ -220,3 +220,18 @@ fn a_plugin_that_ends_in_a_tail_call_is_blamed_and_its_host_is_not() {
         .assert_stderr_matches(r"#0 .* in free .*\n.* in run .*\n.* in main ")
         .assert_stderr_matches(r"SUMMARY: .*/tail_call.c:\d+:\d+ in run\n");
 }
+
+#[test]
+fn a_plugin_that_jumps_to_a_template_or_to_vendored_code_is_blamed_for_it() {
+    let scratch = Scratch::new();
+    let build = |name| scratch.compile(fixture(name)).runtime(Runtime::None);
+    let host = build("symbols/tail_call.c").flags(["-DHOST"]).executable("host");
+    for target in ["-DTEMPLATE", "-DVENDORED"] {
+        let plugin = build("symbols/tail_call_template.cpp").flags(["-O2", target]);
+        Run::wrapped(["--allow-third-party"], &host)
+            .arg(plugin.library("plugin.so"))
+            .finish()
+            .assert_status(43)
+            .assert_stderr_matches(r"worst first:\n.*tail_call_template.cpp:\S+ in run\n");
+    }
+}
