@@ -39,6 +39,8 @@ pub struct Request {
 /// Plays one plugin. Call this on the main thread of a process that does nothing else, since the
 /// plugin may crash, hang or leave threads behind.
 pub fn play(request: &Request, journal: &'static Writer) -> Result<()> {
+    // The plugin's threads have this name until they take their own.
+    rustix::thread::set_name(c"plugin").context("cannot name the main thread")?;
     runtime::connect();
     last_stack::watch(journal);
     let Source { format, path, id } = &request.source;

@@ -5,9 +5,10 @@
 
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rtsan_core::channel::{Channel, EntryId};
+use rtsan_core::finding::Context;
 use rtsan_core::record::{Location, Record, Violation};
 
 pub struct HostFrames {
@@ -19,6 +20,12 @@ pub struct HostFrames {
 impl HostFrames {
     pub fn new() -> Self {
         Self { executable: std::env::current_exe().unwrap_or_default(), modules: HashMap::new() }
+    }
+
+    /// Whether this is a whole thread of the host's. `--realtime-thread` can match the main thread,
+    /// since a plugin's threads inherit its name.
+    pub fn is_own_thread(&self, context: &Context) -> bool {
+        context.is_thread() && context.file.as_deref().map(Path::new) == Some(&self.executable)
     }
 
     pub fn remove<'a>(&mut self, channel: &Channel, violation: &Violation<'a>) -> Violation<'a> {

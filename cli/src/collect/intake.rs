@@ -7,7 +7,7 @@ mod unfinished;
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use indexmap::{IndexMap, IndexSet};
 use rtsan_core::channel::{Body, Channel, Damage, Entry, EntryId, Full};
@@ -49,6 +49,8 @@ pub struct Intake {
     pub hangs: Hangs,
     pub run: Run,
     pub host_frames: Option<HostFrames>,
+    /// The counters of the contexts that are the built-in host's own threads, which are left out.
+    host_threads: IndexMap<EntryId, &'static [AtomicU64]>,
     processes: Processes,
     resolver: Resolver,
     scans: Scans,
@@ -90,6 +92,7 @@ impl Intake {
             violations,
             run: Run::default(),
             host_frames: None,
+            host_threads: IndexMap::new(),
             processes,
             resolver: debuginfod::resolver(),
             scans: Scans::new(channel),
@@ -120,6 +123,10 @@ impl Intake {
             (Ok(Record::Context(context)), _) if counters.len() >= Context::COUNTERS => {
                 // Now, since a test's executable may be gone by the end.
                 let (code, context) = (context.code, self.resolver.context(self.channel, &context));
+                if self.host_frames.as_ref().is_some_and(|it| it.is_own_thread(&context)) {
+                    self.host_threads.insert(id, counters);
+                    return;
+                }
                 let activity = self.is_time_up.then(Activity::default);
                 self.contexts.insert(id, LiveContext { context, counters, code, activity });
             }
@@ -168,6 +175,9 @@ impl Intake {
         violation: &Violation<'_>,
         counters: &'static [AtomicU64; Violation::COUNTERS],
     ) {
+        if violation.context.is_some_and(|id| self.host_threads.contains_key(&id)) {
+            return counters[Violation::VERDICT].store(Verdict::Suppressed as u64, Release);
+        }
         let without_host = self.host_frames.as_mut().map(|it| it.remove(self.channel, violation));
         let violation = without_host.as_ref().unwrap_or(violation);
         let settings = self.processes.get(violation.process);

@@ -66,6 +66,11 @@ impl Scans {
         self.made.add(finding);
     }
 
+    /// Lets a paused thread go on for good, without a scan.
+    pub fn decline(next_pause: &AtomicU64) {
+        next_pause.store(NEVER, Release);
+    }
+
     /// Scans a context. Setting `next_pause` lets its thread go on.
     pub fn take(
         &mut self,

@@ -76,6 +76,20 @@ fn a_checked_thread_of_the_plugins_own_is_part_of_its_verdict() {
 }
 
 #[test]
+fn an_unnamed_thread_of_the_plugins_is_checked_without_those_of_the_host() {
+    let scratch = Scratch::new();
+    for pattern in ["plugin", "*"] {
+        let flags = format!("--plugin-id threaded --realtime-thread {pattern}");
+        let outcome = play(&flags, troubles(&scratch)).env("UNNAMED", "1").finish();
+        let report = report(outcome.assert_status(43));
+        let functions = Vec::from_iter(list(&report, "findings").iter().map(|it| &it["function"]));
+        assert_eq!(functions, ["access"], "{outcome}");
+        assert_eq!(list(&report, "contexts").len(), 2, "{outcome}");
+        outcome.assert_stderr_matches(r"\n  plugin \(thread, \S*troubles.so\)");
+    }
+}
+
+#[test]
 fn a_required_feature_that_the_host_lacks_is_named() {
     let scratch = Scratch::new();
     let outcome = play("--plugin-id urn:rtsan:demanding", strict(&scratch, "strict.lv2")).finish();

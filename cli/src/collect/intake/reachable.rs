@@ -5,9 +5,13 @@ use rtsan_core::status;
 
 use super::Intake;
 use crate::run::{Coverage, Stack, Tally, add, first_failure};
+use crate::scan::Scans;
 
 impl Intake {
     pub(super) fn scan(&mut self, pause: &Pause<'_>) {
+        if let Some(counters) = self.host_threads.get(&pause.context) {
+            return Scans::decline(&counters[Context::NEXT_PAUSE]);
+        }
         let Some(live) = self.contexts.get(&pause.context) else { return self.undecodable = true };
         let options = &self.processes.get(pause.process).options;
         self.scans.take(pause, &live.context, options, &live.counters[Context::NEXT_PAUSE]);
