@@ -146,12 +146,14 @@ impl<'a> Code<'a> {
 
         // Code that never gets to its end is not on its way to an abort: that is all there is to it.
         let ends = !ending.is_empty();
-        let mut survives = vec![!ends; points.len()];
-        while let Some(at) = ending.pop() {
-            if !std::mem::replace(&mut survives[at], true) {
-                ending.extend(&ways_in[at]);
-            }
+        // Neither is an endless loop, though one outside a thread's cycle is no part of that.
+        if !matches!(end, End::Cycle(_)) {
+            let is_last = |&at: &usize| function.blocks[points[at].0].next.is_empty();
+            let last = (0..points.len()).filter(is_last).chain(ending.iter().copied());
+            let can_stop = leading_to(last.collect(), &ways_in);
+            ending.extend((0..points.len()).filter(|&at| !can_stop[at]));
         }
+        let survives = if ends { leading_to(ending, &ways_in) } else { vec![true; points.len()] };
         let mut parts = vec![Part::Outside; function.blocks.len()];
         for (&(index, nesting), _) in points.iter().zip(survives).filter(|&(_, survives)| survives)
         {
@@ -199,4 +201,15 @@ impl<'a> Code<'a> {
         self.guards.insert(entry, nesting);
         nesting
     }
+}
+
+/// For each point, whether some path leads from it to one of the `goals`.
+fn leading_to(mut goals: Vec<usize>, ways_in: &[Vec<usize>]) -> Vec<bool> {
+    let mut leads = vec![false; ways_in.len()];
+    while let Some(at) = goals.pop() {
+        if !std::mem::replace(&mut leads[at], true) {
+            goals.extend(&ways_in[at]);
+        }
+    }
+    leads
 }

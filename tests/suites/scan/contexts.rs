@@ -41,6 +41,15 @@ fn a_path_to_an_abort_is_counted_apart_and_never_fails() {
 }
 
 #[test]
+fn an_endless_loop_is_not_taken_for_a_path_to_an_abort() {
+    let scratch = Scratch::new();
+    let program = compile(&scratch, "endless.c").executable("endless");
+    let outcome = scan("--deny reachable --realtime ^control$", program).finish();
+    outcome.assert_status(43).assert_stderr_lacks(CLEAN);
+    outcome.assert_stderr_has("chain: control > usleep");
+}
+
+#[test]
 fn a_context_with_a_call_that_was_not_followed_is_not_called_clean() {
     scan("--deny reachable", scopes(&Scratch::new()))
         .arg("unknown")
