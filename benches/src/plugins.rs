@@ -45,7 +45,7 @@ struct Figures {
 
 /// The outcome of a command, and its time in nanoseconds.
 fn timed(programs: &mut Programs, command: &[&str]) -> (Outcome, f64) {
-    let run = Run::plain(programs.get(Stopwatch)).args(command);
+    let run = Run::plain(programs.get(Stopwatch)).arg("wall").args(command);
     let outcome = run.timeout(Duration::from_secs(1200)).finish();
     let figure = outcome.stdout.lines().last().and_then(|line| line.parse().ok());
     let figure = figure.unwrap_or_else(|| panic!("expected a figure\n{outcome}"));

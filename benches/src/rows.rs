@@ -49,6 +49,7 @@ pub fn all() -> Vec<Row> {
         detected("api-sdl3", AudioHost, "sdl3", ""),
         detected("realtime-flag", Header, "unmarked", "--realtime ^unmarked$"),
         row("timing-flag", "paced", None).wrapped("--timing"),
+        row("deadline-flag", "paced", None).wrapped("--deadline 1s"),
         row("whole-thread", "control-loop", None).wrapped("--realtime-thread ^control$").added(Added::Ours).against(Reference::None),
         row("repeat-write", "write", 50.0).reports(1),
         row("repeat-raw-syscall", "raw-write", None).reports(1).against(Reference::None),

@@ -20,7 +20,7 @@ struct Host {
 impl Host {
     fn new(source: &str) -> Self {
         let scratch = Scratch::new();
-        let compile = |name| scratch.compile(fixture(&format!("glitches/{name}")));
+        let compile = |name| scratch.compile(fixture(format!("glitches/{name}")));
         let plugin = compile("plugin.c").runtime(Runtime::None).library("plugin.so");
         let program = compile(source)
             .runtime(Runtime::None)
