@@ -10,8 +10,18 @@ use crate::memory::Snapshot;
 use crate::program::{Program, Role};
 
 const MOST_STEPS: usize = 100_000;
+/// A longer call is the runtime's own business, such as its set-up for a new thread, and is skipped.
+const STEPS_OF_A_CALL: usize = 2000;
 /// A return address may carry a signature in its upper bits.
 const ADDRESS_BITS: u64 = (1 << 48) - 1;
+
+/// The outermost call that has not returned yet.
+struct OpenCall {
+    return_address: u64,
+    last_step: usize,
+    /// How many paths were pending, with the one that skips this call.
+    paths: usize,
+}
 
 /// Returns the first address for which `is_goal` holds, and the registers there.
 pub fn arrive(
@@ -29,12 +39,17 @@ pub fn arrive(
     )];
     let (mut decoder, mut ops, mut forks) =
         (Decoder::new(program.processor), Ops::default(), FxHashSet::default());
-    let mut steps = 0..MOST_STEPS;
+    let (mut steps, mut open_call) = (0..MOST_STEPS, None::<OpenCall>);
     while let Some((mut address, mut registers, mark)) = paths.pop() {
         machine.rewind(mark);
-        while steps.next().is_some() {
+        for step in steps.by_ref() {
             if is_goal(address) {
                 return Some((address, registers));
+            }
+            open_call.take_if(|call| call.return_address == address);
+            if let Some(call) = open_call.take_if(|call| step > call.last_step) {
+                paths.truncate(call.paths);
+                break;
             }
             // Stubs and trampolines are in no file.
             let buffer = &mut [0; MOST_BYTES];
@@ -77,6 +92,11 @@ pub fn arrive(
                         |it| program.is_code(it) && program.role_at(it) == Some(Role::Libc);
                     let target = registers.get(target).filter(|&it| !is_in_libc(it));
                     let Some(target) = target else { break };
+                    open_call.get_or_insert(OpenCall {
+                        return_address: next,
+                        last_step: step + STEPS_OF_A_CALL,
+                        paths: paths.len(),
+                    });
                     machine.call(&mut registers, convention, next);
                     target
                 }
