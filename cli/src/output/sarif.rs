@@ -10,6 +10,7 @@ use rtsan_core::hash::mix_bytes;
 use rtsan_core::kind::Kind;
 use rtsan_core::pattern::short_name;
 use rtsan_core::report::{advice, printable};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{scan_words, words};
@@ -23,6 +24,30 @@ const ESCAPED_IN_URI: &AsciiSet =
 const MOST_STACKS: usize = 3;
 const MOST_CONTEXTS: usize = 3;
 
+#[derive(Serialize)]
+struct Log<Results> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [LogOfRun<Results>; 1],
+}
+
+#[derive(Serialize)]
+struct LogOfRun<Results> {
+    #[serde(flatten)]
+    about: Value,
+    results: Results,
+}
+
+/// An array whose items are made one at a time. All results at once could take gigabytes.
+struct Streamed<Items>(Items);
+
+impl<Items: Iterator<Item = Value> + Clone> Serialize for Streamed<Items> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     let sites = run.sites();
     let mut calls = Vec::from_iter(
@@ -31,11 +56,13 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     // Look-alike lines are told apart by their order in the file.
     calls.sort_by_key(|(site, _)| site.frame.map(|frame| (&frame.source, frame.offset)));
     let mut look_alikes: HashMap<u64, usize> = HashMap::new();
-    let results = Vec::from_iter(calls.iter().map(|&(site, call)| {
+    let fingerprints = Vec::from_iter(calls.iter().map(|(_, call)| {
         let hash = fingerprint(run, call.finding());
         let number = look_alikes.entry(hash).and_modify(|seen| *seen += 1).or_insert(1);
-        result(run, site, call, &format!("{hash:016x}:{number}"))
+        format!("{hash:016x}:{number}")
     }));
+    let results =
+        calls.iter().zip(&fingerprints).map(|(&(site, call), it)| result(run, site, call, it));
     let kinds = BTreeSet::from_iter(calls.iter().map(|(_, call)| call.finding().kind));
 
     let notice = |level, text: &str| json!({ "level": level, "message": message(text) });
@@ -53,24 +80,24 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     };
     notices.extend(run.gaps().iter().map(|text| notice("warning", text)));
     notices.extend(scan_words::notes(run).iter().map(|text| notice("note", text)));
-    let mut log = json!({
-        "$schema": SCHEMA,
-        "version": "2.1.0",
-        "runs": [{
-            "tool": { "driver": {
-                "name": "rtsan",
-                "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": Vec::from_iter(kinds.into_iter().map(rule)),
-            }},
-            "columnKind": "unicodeCodePoints",
-            "invocations": [{
-                "executionSuccessful": is_successful,
-                ending: number,
-                "toolExecutionNotifications": notices,
-            }],
+    let about = json!({
+        "tool": { "driver": {
+            "name": "rtsan",
+            "semanticVersion": env!("CARGO_PKG_VERSION"),
+            "rules": Vec::from_iter(kinds.into_iter().map(rule)),
+        }},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [{
+            "executionSuccessful": is_successful,
+            ending: number,
+            "toolExecutionNotifications": notices,
         }],
     });
-    log["runs"][0]["results"] = Value::Array(results);
+    let log = Log {
+        schema: SCHEMA,
+        version: "2.1.0",
+        runs: [LogOfRun { about, results: Streamed(results) }],
+    };
     serde_json::to_writer(&mut *out, &log)?;
     out.write_all(b"\n")
 }
@@ -125,7 +152,9 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
     });
     // The schema wants them distinct, but two calls on one line look the same without addresses.
     let mut stacks = Vec::from_iter(stacks);
-    stacks.sort_by_cached_key(Value::to_string);
+    if stacks.len() > 1 {
+        stacks.sort_by_cached_key(Value::to_string);
+    }
     stacks.dedup();
     let mut result = json!({
         "ruleId": finding.kind,
