@@ -26,7 +26,7 @@ pub struct Found<T> {
 
 /// A function that matters to us in any program.
 #[derive(Clone, Copy)]
-pub struct Known {
+pub struct SpecialFunction {
     /// Empty for one that is known by its path.
     pub symbol: &'static str,
     pub role: Role,
@@ -68,16 +68,16 @@ pub fn holds_llvms_runtime(loaded: Loaded<'_>) -> bool {
 }
 
 /// The known functions of a module. Of several symbols for one, the one to report comes first.
-pub fn known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<Known>> {
+pub fn known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
     // Start-up needs the executable's twice.
-    static OF_EXECUTABLE: Once<Vec<Found<Known>>> = Once::new();
+    static OF_EXECUTABLE: Once<Vec<Found<SpecialFunction>>> = Once::new();
     match loaded.is_executable() {
         true => OF_EXECUTABLE.get_or_init(|| search_known(private, loaded)).clone(),
         false => search_known(private, loaded),
     }
 }
 
-fn search_known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<Known>> {
+fn search_known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
     static TABLE: Once<Table> = Once::new();
     if holds_llvms_runtime(loaded) {
         return Vec::new();
@@ -109,7 +109,7 @@ fn search_known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<Known>> {
 }
 
 struct Table {
-    rows: Vec<Known>,
+    rows: Vec<SpecialFunction>,
     /// Programs have many symbols, so nearly all are turned down by how they start.
     starts: [bool; Self::STARTS],
 }
@@ -123,7 +123,7 @@ impl Table {
         let all =
             allocators.chain(blocking).chain(OVERRIDES.map(|symbol| (symbol, Role::Override)));
         let mut table = Self {
-            rows: all.map(|(symbol, role)| Known { symbol, role }).collect(),
+            rows: all.map(|(symbol, role)| SpecialFunction { symbol, role }).collect(),
             starts: [false; _],
         };
         for row in &table.rows {
@@ -141,18 +141,21 @@ impl Table {
 
     /// Also gives the place of its row.
     #[inline]
-    fn find(&self, private: &Private, function: &Function<'_>) -> Option<(usize, Known)> {
+    fn find(&self, private: &Private, function: &Function<'_>) -> Option<(usize, SpecialFunction)> {
         if blocking::may_have_path(function.name_onward) {
             let symbol =
                 str::from_utf8(function.name()).ok().filter(|it| blocking::names_a_lock(it))?;
             let row = reporter::on_large_stack(private, || blocking::find_by_path(symbol))?;
-            return Some((self.rows.len(), Known { symbol: "", role: Role::Blocking(row) }));
+            return Some((
+                self.rows.len(),
+                SpecialFunction { symbol: "", role: Role::Blocking(row) },
+            ));
         }
         let name = self.starts[Self::start(function.name_onward)].then(|| function.name())?;
         self.rows.iter().copied().enumerate().find(|(_, row)| row.symbol.as_bytes() == name)
     }
 
-    fn exports(&self, loaded: Loaded<'_>) -> Vec<Found<(usize, Known)>> {
+    fn exports(&self, loaded: Loaded<'_>) -> Vec<Found<(usize, SpecialFunction)>> {
         let has_allocator = allocators::TELLTALES.iter().any(|it| loaded.dynamic.defines(it));
         let rows = self
             .rows
@@ -160,7 +163,7 @@ impl Table {
             .copied()
             .enumerate()
             .filter(|(_, row)| has_allocator || row.role != Role::Allocator);
-        let definitions = |what: (usize, Known)| {
+        let definitions = |what: (usize, SpecialFunction)| {
             let direct = loaded.dynamic.definitions(what.1.symbol).filter(|it| it.is_direct());
             direct.map(move |it| Found {
                 address: it.address(),

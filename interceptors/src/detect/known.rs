@@ -3,7 +3,7 @@
 use rtsan_core::calls::{Class, allocators};
 use rtsan_core::kind::Kind;
 
-use super::functions::{self, Found, Known, Role};
+use super::functions::{self, Found, Role, SpecialFunction};
 use super::patch::{Patch, Purpose};
 use super::redirect::Redirects;
 use super::site::Site;
@@ -19,12 +19,12 @@ pub(super) fn hook<'a>(
     let found = functions::known(locked, loaded);
     let mut patches = Vec::new();
     for function in found.iter().filter(|it| is_wanted(loaded, &found, it.what)) {
-        let (Known { symbol, role }, size) = (function.what, function.size);
+        let (SpecialFunction { symbol, role }, size) = (function.what, function.size);
         let Some(site) = site(function.what, function.address) else { continue };
         let is_exported =
             !symbol.is_empty() && !loaded.is_executable() && loaded.dynamic.defines(symbol);
         if !is_exported || calls_directly(locked, loaded, symbol, role) {
-            patches.push(Patch { site, size, purpose: Purpose::Known });
+            patches.push(Patch { site, size, purpose: Purpose::Automatic });
         }
         match Symbol::named(symbol) {
             _ if !is_exported => {}
@@ -41,7 +41,11 @@ pub(super) fn hook<'a>(
     patches
 }
 
-fn is_wanted(loaded: Loaded<'_>, all: &[Found<Known>], Known { symbol, role }: Known) -> bool {
+fn is_wanted(
+    loaded: Loaded<'_>,
+    all: &[Found<SpecialFunction>],
+    SpecialFunction { symbol, role }: SpecialFunction,
+) -> bool {
     let has = |is_it: &dyn Fn(&str) -> bool| all.iter().any(|other| is_it(other.what.symbol));
     match (role, symbol.split_once('_')) {
         (Role::Override, _) => false,
@@ -76,7 +80,7 @@ fn calls_directly(locked: &Locked<'_>, loaded: Loaded<'_>, symbol: &str, role: R
         && !loaded.dynamic.bindings().any(|(_, it)| loaded.dynamic.name_of(it) == symbol.as_bytes())
 }
 
-fn site(known: Known, target: usize) -> Option<Site> {
+fn site(known: SpecialFunction, target: usize) -> Option<Site> {
     match known.role {
         Role::Allocator => {
             let name = allocators::name(known.symbol);

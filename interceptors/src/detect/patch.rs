@@ -31,7 +31,7 @@ pub struct Patch {
 pub enum Purpose {
     /// The flag of this name asked for it, so the run fails without it.
     Named(&'static str),
-    Known,
+    Automatic,
 }
 
 impl Patch {
@@ -42,8 +42,8 @@ impl Patch {
                 private,
                 format_args!("--{flag} cannot hook {name} in {path}: {reason}"),
             ),
-            Purpose::Known if self.size <= SHORT_BYTES => {}
-            Purpose::Known => notice::unchecked(
+            Purpose::Automatic if self.size <= SHORT_BYTES => {}
+            Purpose::Automatic => notice::unchecked(
                 private,
                 format_args!("{name} in {path} is not checked: {reason}"),
             ),
