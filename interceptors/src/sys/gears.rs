@@ -86,7 +86,7 @@ impl Untrapped {
 pub fn keeping_registers(work: &mut dyn FnMut()) {
     WideRegisters::preserve(&mut || {
         let saved = errno::errno();
-        work();
+        super::arch::float::keeping_flags((), |()| work());
         errno::set_errno(saved);
     });
 }

@@ -66,6 +66,18 @@ fn results_flags_modes_and_signals_are_as_without_us() {
 }
 
 #[test]
+fn our_start_up_sets_no_flag_and_a_thread_that_is_no_longer_checked_has_its_own() {
+    let host = Host::new("denormals.c");
+    for (case, threads) in [("at-start", ""), ("former-thread", "--realtime-thread control")] {
+        let plain = Run::plain(&host.program).arg(&host.plugin).arg(case).finish();
+        for flags in ["", "--timing", "--deadline 1.1s", "--deadline 9999999.9%"] {
+            let outcome = host.checked(&format!("{flags} {threads}"), case).finish();
+            outcome.assert_status(0).assert_stdout(&plain.stdout);
+        }
+    }
+}
+
+#[test]
 fn a_callback_that_leaves_the_mode_changed_is_noted() {
     (Host::new("denormals.c").checked("", "mode").finish().assert_status(0))
         .assert_stderr_has("1 call returned with the floating-point mode changed");

@@ -65,7 +65,7 @@ pub fn configure(
     if options.keeps_figures() || denies_faults || search::are_denied() {
         ON.store(true, Relaxed);
         locks::configure(runtime);
-        let samples_time = flames::are_wanted(runtime) || options.limit_ns(Some(1)).is_some();
+        let samples_time = flames::are_wanted(runtime) || limit_ns(options, Some(1)).is_some();
         sampler::configure(denies_faults, samples_time);
         if denies_faults {
             forks::watch(private);

@@ -10,7 +10,7 @@ use super::meaning::{self, Descriptor, Meaning, Source, Waiting};
 use super::pacing::{Outcome, Pacing, Rank, Wait};
 use super::step::{After, Call, Step};
 use super::{ending, left};
-use crate::checks::scan;
+use crate::checks::{denormals, scan};
 use crate::checks::timing::{self, AudioBlock};
 use crate::detect::transport;
 use crate::report::{held, policy};
@@ -75,6 +75,8 @@ pub(super) fn set_context(untrapped: &Untrapped, new: Option<&'static Context>) 
     cycles.set_unpaced(false);
     if old.is_some() {
         thread.scopes.remove(INDEX, End::Abandoned);
+        // This gives the thread its denormal flag back.
+        denormals::end_cycle();
     }
     if old.is_none() || new.is_none() {
         // Its cycles stand, even if they were too few to be sure of.
