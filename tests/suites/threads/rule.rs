@@ -261,6 +261,19 @@ fn what_a_standard_library_does_round_a_threads_function_is_allowed() {
 }
 
 #[test]
+fn a_sleep_until_a_time_paces_a_loop_and_one_of_a_fixed_length_does_not() {
+    let scratch = Scratch::new();
+    let source = scratch.compile(fixture("threads/sleep_until.cpp")).runtime(Runtime::None);
+    let program = source.executable("loop");
+    let run = |case| Run::wrapped(NAMED.split(' '), &program).arg(case).finish();
+    run("until").assert_clean();
+    run("allocates").assert_status(43).assert_reported(["malloc"]);
+    for case in ["round", "ragged", "inner"] {
+        run(case).assert_status(43).assert_reported(["nanosleep"]);
+    }
+}
+
+#[test]
 fn a_jack_clients_own_thread_is_checked_only_in_its_callback() {
     let scratch = Scratch::new();
     let name = scratch.path().file_name().expect("it has a name");

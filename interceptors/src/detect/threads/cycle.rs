@@ -8,10 +8,11 @@ use super::choice::own;
 use super::freewheeling::{self, is_freewheeling};
 use super::meaning::{self, Descriptor, Meaning, Source, Waiting};
 use super::pacing::{Outcome, Pacing, Rank, Wait};
+use super::sleeps::Sleeps;
 use super::step::{After, Call, Step};
 use super::{ending, left};
-use crate::checks::{denormals, scan};
 use crate::checks::timing::{self, AudioBlock};
+use crate::checks::{denormals, scan};
 use crate::detect::transport;
 use crate::report::{held, policy};
 use crate::state::context::Context;
@@ -49,6 +50,7 @@ pub(super) struct Cycles {
     /// The absolute time that it last slept to.
     wake_ns: Cell<u64>,
     period_ns: Cell<Option<u64>>,
+    sleeps: Sleeps,
 }
 
 pub(super) fn context() -> Option<&'static Context> {
@@ -308,8 +310,8 @@ impl Cycles {
             held::begin_stretch(untrapped, pacing.stretch() - 1, false);
             context.add(Counter::OTHER_CALLS, -(self.unsure.take() as i64));
         }
-        if let Some(cause) = call.cause.filter(|_| outcome == Outcome::Other || rank == Rank::Sleep)
-        {
+        let drifts = rank == Rank::Sleep && !self.sleeps.is_until_a_time(untrapped, call);
+        if let Some(cause) = call.cause.filter(|_| outcome == Outcome::Other || drifts) {
             policy::check(untrapped, thread, cause);
         }
         let is_own = matches!(outcome, Outcome::Begins | Outcome::Ends { .. });

@@ -22,6 +22,7 @@ mod left;
 mod meaning;
 mod pacing;
 mod requests;
+mod sleeps;
 mod step;
 
 pub use self::calls::before_call;
