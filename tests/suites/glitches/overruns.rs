@@ -28,7 +28,7 @@ fn an_overrun_says_that_the_thread_was_blocked_or_preempted() {
     let host = Host::new("overruns.c");
     (host.checked("--deadline 100ms --allow sleep", "blocks").finish().assert_status(43))
         .assert_stderr_has("deadline overrun (blocked)")
-        .assert_stderr_matches(r"#0 \S+ in nap .*overruns.c:16:[34]\d");
+        .assert_stderr_matches(r"#0 \S+ in nap .*overruns.c:17:[34]\d");
     (host.checked("--deadline 200ms", "preempted").finish().assert_status(43))
         .assert_stderr_has("deadline overrun (preempted)");
 }
@@ -42,8 +42,8 @@ fn sampling_interrupts_no_sleep() {
 #[test]
 fn a_late_wake_up_is_shown_and_counts_towards_the_deadline() {
     let (host, flags) = (Host::new("overruns.c"), "--realtime-thread control --deadline");
-    let late =
-        ["late", "late-timer"].map(|case| host.checked(&format!("{flags} 80%"), case).spawn());
+    let late = ["late", "late-timer", "late-poll"]
+        .map(|case| host.checked(&format!("{flags} 80%"), case).spawn());
     (host.checked(&format!("{flags} 3s"), "on-time").finish().assert_status(0))
         .assert_stderr_has("woken late by: median");
     for running in late {

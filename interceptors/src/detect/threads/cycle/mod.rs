@@ -1,8 +1,10 @@
 //! Follows a whole thread from one of its own waits to the next.
 
+mod after;
+
 use std::cell::{Cell, RefCell};
 
-use rtsan_core::record::{self, Context as Counter};
+use rtsan_core::record::Context as Counter;
 
 use super::choice::own;
 use super::freewheeling::{self, is_freewheeling};
@@ -11,8 +13,8 @@ use super::pacing::{Outcome, Pacing, Rank, Wait};
 use super::sleeps::Sleeps;
 use super::step::{After, Call, Step};
 use super::{ending, left};
-use crate::checks::timing::{self, AudioBlock};
-use crate::checks::{denormals, scan};
+use crate::checks::denormals;
+use crate::checks::timing;
 use crate::detect::transport;
 use crate::report::{held, policy};
 use crate::state::context::Context;
@@ -51,6 +53,8 @@ pub(super) struct Cycles {
     wake_ns: Cell<u64>,
     period_ns: Cell<Option<u64>>,
     sleeps: Sleeps,
+    /// The timerfd that it has read since its last wait, which was a poll.
+    polled_timer: Cell<Option<usize>>,
 }
 
 pub(super) fn context() -> Option<&'static Context> {
@@ -101,44 +105,7 @@ pub(super) fn between_callbacks(
         .then_some((thread, cycles))
 }
 
-impl After {
-    /// In the order of their numbers.
-    pub const ALL: [Self; 3] = [Self::Nothing, Self::NextCycle, Self::SameCycle];
-
-    #[inline]
-    pub fn has_work(self) -> bool {
-        self != Self::Nothing && (timing::is_on() || scan::is_on())
-    }
-
-    pub fn act(self, untrapped: &Untrapped) {
-        let (Some(cycles), Some(thread)) = (own().cycles.get(), thread::get()) else { return };
-        match self {
-            Self::NextCycle if cycles.context.get().is_some() && !is_freewheeling() => {
-                // A signal handler may have begun one while the thread waited.
-                timing::end_cycle(untrapped, thread, INDEX, None);
-                cycles.offer_to_scan(untrapped, thread);
-                timing::start(untrapped, thread, INDEX, || AudioBlock::UNKNOWN);
-                timing::set_budget(thread, INDEX, cycles.period_ns.get());
-            }
-            Self::SameCycle => timing::set_unmeasured(untrapped, false),
-            _ => {}
-        }
-    }
-}
-
 impl Cycles {
-    fn offer_to_scan(&self, untrapped: &Untrapped, thread: &Thread) {
-        let Some((context, frame)) = self.context.get().zip(self.waiting_frame.take()) else {
-            return;
-        };
-        let wait = match (self.own_lock.get(), self.source.get()) {
-            (Some(_), _) => record::Wait::WithLock,
-            (None, Source::Ready | Source::Packet) => record::Wait::WithTransfer,
-            _ => record::Wait::Plain,
-        };
-        scan::before_cycle(untrapped, thread, context, self.count.get(), frame, wait);
-    }
-
     fn set_unpaced(&self, is_unpaced: bool) {
         let is_unpaced = is_unpaced && self.context.get().is_some() && !self.is_excused.get();
         let change = i64::from(is_unpaced) - i64::from(self.is_unpaced.replace(is_unpaced));
@@ -243,6 +210,9 @@ impl Cycles {
                 if self.has_polled.get()
                     && (taken.rank == Rank::Device || never_waits() || file.is_ready()) =>
             {
+                if taken.rank == Rank::Clock {
+                    self.polled_timer.set(Some(call.arguments[0]));
+                }
                 return self.take_what_is_ready(untrapped, taken);
             }
             Meaning::Take(it) | Meaning::Wait(it)
@@ -334,8 +304,11 @@ impl Cycles {
         );
         self.source.set(waiting.source);
         self.has_polled.set(waiting.source == Source::Ready);
-        if rank == Rank::Clock && (is_own || !had_own) {
-            timing::expect_wake(untrapped, call.name, call.arguments);
+        match (rank, self.polled_timer.take()) {
+            _ if had_own && !is_own => {}
+            (Rank::Clock, _) => timing::expect_wake(untrapped, call.name, call.arguments),
+            (Rank::Poll, Some(timer)) => timing::expect_wake(untrapped, "read", [timer; 6]),
+            _ => {}
         }
         Step::Allow(match outcome {
             _ if is_own || !had_own => After::NextCycle,
