@@ -171,7 +171,9 @@ impl Violations {
             if is_wanted && is_due {
                 printer.report(&finding, &[], &options, 1);
             }
-            on_halt.inspect(|halt| halt(pid));
+            if let Some(halt) = on_halt {
+                halt(pid);
+            }
             give_verdict(Verdict::Reported);
         });
     }

@@ -115,7 +115,9 @@ impl Printer {
             Log::Stderr => Patient(io::stderr()).write_all(text.as_bytes()),
             Log::Stdout => Patient(io::stdout()).write_all(text.as_bytes()),
             Log::File(path) => {
-                let _ = path.parent().map(fs::create_dir_all);
+                if let Some(folder) = path.parent() {
+                    let _ = fs::create_dir_all(folder);
+                }
                 let file = File::options().create(true).append(true).open(path);
                 file.and_then(|mut file| file.write_all(text.as_bytes())).inspect_err(|error| {
                     let path = path.to_string_lossy();
