@@ -13,6 +13,8 @@ pub struct Row {
 
 /// The name of the row for Rust's condition variable, which can be a thread's wait for work.
 pub const RUST_CONDITION: &str = "std::sync::Condvar::wait";
+/// The same for its channel, which takes a mutex on its way to waiting.
+pub const RUST_CHANNEL: &str = "std::sync::mpsc::Receiver::recv";
 
 /// C and C++ functions: the kind, the name and the symbols. It is one string, since each more
 /// costs a relocation in every checked process.
@@ -39,6 +41,8 @@ std::sync::Mutex::lock,std::,Mutex,lock lock_contended
 std::sync::RwLock::read,std::,RwLock,read read_contended
 std::sync::RwLock::write,std::,RwLock,write write_contended
 std::sync::Condvar::wait,std::sys::,Condvar,wait wait_timeout
+std::sync::mpsc::Receiver::recv,std::sync::mp,Receiver,recv recv_timeout recv_deadline
+std::sync::mpsc::Receiver::recv,std::sync::mpmc::,Channel,recv
 parking_lot::Mutex::lock,parking_lot::,RawMutex,lock lock_slow
 parking_lot::RwLock::read,parking_lot::,RawRwLock,lock_shared lock_shared_slow lock_upgradable lock_upgradable_slow
 parking_lot::RwLock::write,parking_lot::,RawRwLock,lock_exclusive lock_exclusive_slow
@@ -47,7 +51,8 @@ std::atomic<std::shared_ptr>,std::_Sp_atomic,_Atomic_count,lock";
 /// A symbol that [`BY_PATH`] can match starts in one of these ways, and holds one of these types.
 const PATH_STARTS: [&str; 5] =
     ["_ZN3std3sys", "_ZN3std4sync", "_ZN11parking_lot", "_RNv", "_ZNKSt10_Sp_atomic"];
-const PATH_TYPES: [&str; 4] = ["Mutex", "RwLock", "Condvar", "_Atomic_count"];
+const PATH_TYPES: [&str; 6] =
+    ["Receiver", "Channel", "Mutex", "RwLock", "Condvar", "_Atomic_count"];
 
 /// The symbols that can be looked up by name.
 pub fn symbols() -> impl Iterator<Item = (&'static str, Row)> {
@@ -68,7 +73,7 @@ pub fn may_have_path(onward: &[u8]) -> bool {
 /// A second test that is far quicker than demangling.
 pub fn names_a_lock(symbol: &str) -> bool {
     PATH_TYPES.iter().any(|it| symbol.contains(it))
-        && ["lock", "read", "write", "wait"].iter().any(|it| symbol.contains(it))
+        && ["lock", "read", "write", "wait", "recv"].iter().any(|it| symbol.contains(it))
 }
 
 pub fn find_by_path(symbol: &str) -> Option<Row> {

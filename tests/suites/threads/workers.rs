@@ -109,3 +109,16 @@ fn a_clients_worker_is_checked_unless_it_freewheels_and_its_disk_thread_is_named
         .assert_status(125)
         .assert_stderr_has("These threads were seen: disk, worker");
 }
+
+#[test]
+fn a_receive_from_rusts_channel_is_a_wait_for_work() {
+    let scratch = Scratch::new();
+    let program = scratch.join("channel");
+    for level in ["-Copt-level=0", "-Copt-level=3"] {
+        let rustc = Run::tool("rustc").args([level, "-o"]).arg(&program);
+        rustc.arg(fixture("threads/channel.rs")).finish().assert_status(0);
+        let run = || Run::wrapped(["--realtime-thread", "^control$"], &program);
+        run().finish().assert_status(0);
+        run().arg("allocates").finish().assert_reported(["malloc"]);
+    }
+}

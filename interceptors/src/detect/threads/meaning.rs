@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use rtsan_core::calls::blocking::RUST_CONDITION;
+use rtsan_core::calls::blocking::{RUST_CHANNEL, RUST_CONDITION};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{FileType, OFlags};
 use syscalls::{Sysno, syscall};
@@ -115,6 +115,7 @@ pub fn event(name: &str, [first, second, ..]: [usize; 6]) -> Option<Waiting> {
         | "cnd_wait"
         | "cnd_timedwait"
         | RUST_CONDITION => Some(Waiting { lock: Some(second), ..event }),
+        RUST_CHANNEL => Some(event),
         "futex" => FUTEX_WAITS.contains(&(second as c_int & libc::FUTEX_CMD_MASK)).then_some(event),
         "sem_wait"
         | "sem_timedwait"
