@@ -52,7 +52,8 @@ impl Side {
                 vec!["env".into(), format!("LD_PRELOAD={}", shared_library().display()).into()]
             }
             Launch::Wrapped(flags) => {
-                [rtsan_run().into()].into_iter().chain(split(flags)).collect()
+                // LLVM prints a report for each stack, so we must too.
+                [rtsan_run().into(), "--show-all".into()].into_iter().chain(split(flags)).collect()
             }
         };
         words.push(programs.get(self.program).into());

@@ -15,7 +15,7 @@ pub fn all() -> Vec<Row> {
         row("first-context", "first-context", 0.02).rounds(20),
         row("enter-exit", "enter-exit", 2.5),
         row("malloc-free", "malloc-free", 2.5),
-        row("lock-unlock", "lock-unlock", 2.5),
+        row("lock-unlock", "lock-unlock", 2.5).added(Added::Both),
         row("disabled", "disabled", 2.5),
         row("syscall", "syscall", 0.8),
         row("repeat", "repeat", 50.0).reports(128),
