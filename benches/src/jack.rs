@@ -41,7 +41,7 @@ pub fn meets_goal(programs: &mut Programs, seconds: u64) -> bool {
         overruns
     };
     let unchecked = measure("unchecked", Run::plain(&client), false);
-    let ours = measure("ours", Run::wrapped([], &client), true);
+    let ours = measure("ours", Run::wrapped(["--show-all"], &client), true);
     measure("LLVM 22", Run::plain(llvm), true);
     ours <= unchecked
 }
