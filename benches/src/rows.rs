@@ -1,4 +1,9 @@
-//! The table of rows. `docs/performance.md` says what each one measures.
+//! The table of rows. `docs/performance.md` explains the main ones, and the others vary those.
+//!
+//! A name that ends in `-wrapper` runs under `rtsan-run`. `static-` links `librtsan.a`, and `-dormant`
+//! is what a mark adds without a runtime. `libraries-` has loaded 500 libraries, `rules-` has 10,000
+//! suppression rules, `deep-` has stacks of 200 frames, and `threads-` is the slower of two threads.
+//! `big-` is a C++ program with over 200 MB of debug data.
 
 use rtsan_tests::Runtime;
 
