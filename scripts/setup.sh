@@ -25,6 +25,12 @@ install_debian_packages() {
     fi
 }
 
+need_rust() {
+    command -v cargo >/dev/null && return
+    echo "This needs Rust. Debian's own is too old, so get it from https://rustup.rs" >&2
+    exit 1
+}
+
 need_micromamba() {
     command -v micromamba >/dev/null && return
     echo "These tests need micromamba, to install toolchains and libraries from conda-forge." >&2

@@ -107,7 +107,7 @@ impl Writer {
 
     /// A message that is lost leaves the journal unfinished, which is never a pass.
     pub fn send(&self, message: &Message) {
-        if let (Some(mut file), Ok(bytes)) = (self.file.as_ref(), postcard::to_allocvec(message)) {
+        if let (Some(mut file), Ok(bytes)) = (self.file.as_ref(), postcard::to_vec(message)) {
             let _ = file.write_all(&bytes);
         }
     }

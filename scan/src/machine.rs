@@ -260,7 +260,7 @@ mod tests {
                     model = saved.1.clone();
                 }
                 2..10 => {
-                    let value = Some(random.u64(..)).filter(|_| random.u8(..8) > 0);
+                    let value = (random.u8(..8) > 0).then(|| random.u64(..));
                     machine.store(BASE + at as u64, bytes, value);
                     (0..bytes.into())
                         .for_each(|it| model[at + it] = value.map(|all| all.to_le_bytes()[it]));

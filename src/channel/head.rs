@@ -3,6 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use postcard::BufferFull;
+
 use super::EntryId;
 use super::memory::SEGMENT_WORDS;
 use crate::hash::mix;
@@ -82,8 +84,8 @@ impl<'a> Sealer<'a> {
         Self { body: body.iter(), word: 0, filled: 0, checksum: head.seed(id) }
     }
 
-    fn flush(&mut self) -> postcard::Result<()> {
-        self.body.next().ok_or(postcard::Error::SerializeBufferFull)?.store(self.word, Relaxed);
+    fn flush(&mut self) -> Result<(), BufferFull> {
+        self.body.next().ok_or(BufferFull)?.store(self.word, Relaxed);
         self.checksum = mix(self.checksum, self.word);
         (self.word, self.filled) = (0, 0);
         Ok(())
@@ -92,14 +94,16 @@ impl<'a> Sealer<'a> {
 
 impl postcard::ser_flavors::Flavor for Sealer<'_> {
     type Output = u64;
+    type PushError = BufferFull;
+    type FinalizeError = BufferFull;
 
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+    fn try_push(&mut self, byte: u8) -> Result<(), BufferFull> {
         self.word |= u64::from(byte) << (8 * self.filled);
         self.filled += 1;
         if self.filled == WORD_BYTES { self.flush() } else { Ok(()) }
     }
 
-    fn finalize(mut self) -> postcard::Result<u64> {
+    fn finalize(mut self) -> Result<u64, BufferFull> {
         if self.filled > 0 {
             self.flush()?;
         }

@@ -124,8 +124,7 @@ impl Channel {
         record: &Record<'_>,
         counters: impl ExactSizeIterator<Item = u64>,
     ) -> Result<Entry<'_>, Full> {
-        let body_bytes =
-            postcard::serialize_with_flavor(record, postcard::ser_flavors::Size::default());
+        let body_bytes = postcard::serialized_size(record);
         let head = Head::new(counters.len(), body_bytes.map_err(|_| Full)?).ok_or(Full)?;
         let (id, words) = self.claim(head).ok_or(Full)?;
         let (seal, live, body) = head.split(words);

@@ -67,7 +67,7 @@ pub fn before_cycle(
 impl Pause<'_> {
     fn make_if_due(&self) {
         let is_due = |next| (1..=self.call).contains(&next).then_some(0);
-        if self.context.next_pause().fetch_update(Relaxed, Relaxed, is_due).is_ok()
+        if self.context.next_pause().try_update(Relaxed, Relaxed, is_due).is_ok()
             && !sandbox::forbids_checking()
         {
             // SAFETY: `make` takes this pointer.

@@ -35,7 +35,7 @@ pub fn keep<T>(untrapped: &Untrapped, value: T) -> Option<&'static T> {
     let bytes = size_of::<T>().next_multiple_of(8);
     let fitting =
         |next: usize| (next + bytes <= next.next_multiple_of(CHUNK_BYTES)).then_some(next + bytes);
-    let address = NEXT.fetch_update(Relaxed, Relaxed, fitting).ok().or_else(|| {
+    let address = NEXT.try_update(Relaxed, Relaxed, fitting).ok().or_else(|| {
         let chunk = map(untrapped, CHUNK_BYTES)?;
         NEXT.store(chunk + bytes, Relaxed);
         Some(chunk)

@@ -68,7 +68,7 @@ impl Count {
     pub fn add(&self, amount: i32) {
         let tag = u64::from(generation()) << 32;
         let sum = |old| Some(tag | u64::from(Self::value(old).saturating_add_signed(amount)));
-        let _ = self.0.fetch_update(SeqCst, SeqCst, sum);
+        let _ = self.0.try_update(SeqCst, SeqCst, sum);
     }
 
     #[inline]

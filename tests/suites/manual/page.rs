@@ -22,9 +22,13 @@ impl Page {
     pub fn read(path: impl AsRef<Path>) -> Self {
         let text = fs::read_to_string(repository().join(path)).unwrap();
         let parts = Vec::from_iter(text.split("\n```"));
-        let blocks = parts.chunks_exact(2).map(|pair| {
-            let (language, code) = pair[1].split_once('\n').unwrap();
-            Block { language: language.into(), code: code.into(), introduction: pair[0].into() }
+        let blocks = parts.as_chunks().0.iter().map(|[introduction, block]| {
+            let (language, code) = block.split_once('\n').unwrap();
+            Block {
+                language: language.into(),
+                code: code.into(),
+                introduction: (*introduction).into(),
+            }
         });
         Self { blocks: blocks.collect(), prose: parts.iter().step_by(2).copied().collect() }
     }

@@ -6,7 +6,9 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Ident, ItemFn, Pat, PatType, ReturnType, Signature, Type, parse_quote};
+use syn::{
+    FnArg, Ident, ItemFn, Pat, PatType, ReceiverKind, ReturnType, Signature, Type, parse_quote,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -77,7 +79,12 @@ fn move_parameters(signature: &mut Signature) -> TokenStream {
 fn capture_receiver(signature: &Signature) -> Option<TokenStream> {
     let receiver = signature.receiver()?;
     let (attributes, name) = (&receiver.attrs, receiver.self_token);
-    (!matches!(*receiver.ty, Type::Reference(_))).then(|| quote!(#(#attributes)* let _ = &#name;))
+    let is_borrowed = match &receiver.kind {
+        ReceiverKind::Reference(..) => true,
+        ReceiverKind::Typed(_, ty) => matches!(**ty, Type::Reference(_)),
+        _ => false,
+    };
+    (!is_borrowed).then(|| quote!(#(#attributes)* let _ = &#name;))
 }
 
 /// A `return` that never runs. It gives a closure or `async` block the function's return type,

@@ -29,7 +29,8 @@ pub fn component_state<'a>(preset: &'a [u8], class: &str) -> Option<&'a [u8]> {
         preset.strip_prefix(b"VST3")?.get(4..36)?.eq_ignore_ascii_case(class.as_bytes());
     let list = preset.get(number(preset, 40)?..)?.strip_prefix(b"List").filter(|_| is_for_class)?;
     // After their count, each chunk has a name, an offset and a size.
-    let chunk = list.get(4..)?.chunks_exact(20).find(|chunk| chunk.starts_with(b"Comp"))?;
+    let chunk =
+        list.get(4..)?.as_chunks::<20>().0.iter().find(|chunk| chunk.starts_with(b"Comp"))?;
     preset.get(number(chunk, 4)?..)?.get(..number(chunk, 12)?)
 }
 
