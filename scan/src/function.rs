@@ -15,11 +15,11 @@ const MOST_BLOCKS: usize = 50_000;
 
 pub struct Function {
     /// The first is the entry.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<BasicBlock>,
 }
 
 /// Instructions of which only the last can jump or call.
-pub struct Block {
+pub struct BasicBlock {
     pub start: u64,
     /// The last byte of the last instruction, which is how stacks name a call too.
     pub site: u64,
@@ -96,7 +96,7 @@ impl Function {
 
     /// The blocks that end in the call at `site`.
     pub fn calls_at(&self, site: u64) -> impl Iterator<Item = usize> {
-        let is_it = move |block: &Block| {
+        let is_it = move |block: &BasicBlock| {
             block.site == site && matches!(block.exit, Exit::Call { .. } | Exit::SystemCall(_))
         };
         (0..self.blocks.len()).filter(move |&index| is_it(&self.blocks[index]))
@@ -118,7 +118,7 @@ struct Builder<'a, 'b> {
     entry: u64,
     /// Where the function is known to have code.
     parts: Vec<Range<u64>>,
-    blocks: Vec<Block>,
+    blocks: Vec<BasicBlock>,
     drafts: Vec<Draft>,
     /// A conditional tail call is a block with no instruction, told apart by the site of its branch.
     by_start: FxHashMap<(u64, Option<u64>), usize>,
@@ -182,7 +182,7 @@ impl Builder<'_, '_> {
             }
         };
         let own_start = tail_call_from.map_or(start, |site| site + 1);
-        self.blocks.push(Block { start: own_start, site, ops: ops.0, exit, next: Vec::new() });
+        self.blocks.push(BasicBlock { start: own_start, site, ops: ops.0, exit, next: Vec::new() });
         self.drafts.push(Draft { flow, state: None, only_from: None });
         self.by_start.insert((start, tail_call_from), self.blocks.len() - 1);
         self.blocks.len() - 1

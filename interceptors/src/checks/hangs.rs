@@ -114,7 +114,7 @@ pub fn withdraw(untrapped: &Untrapped) {
     }
 }
 
-/// The thread's block, and with it the record, will go to another thread.
+/// The thread's state, and with it the record, will go to another thread.
 pub fn detach(untrapped: &Untrapped) {
     withdraw(untrapped);
     own().generation.set(0);

@@ -11,7 +11,7 @@ use crate::state::scope::{Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::{Frame, Start, Untrapped, arch, local, sandbox};
 
-/// This thread's block, made if need be.
+/// This thread's state, made if need be.
 #[inline(always)]
 pub fn this_thread() -> Option<&'static Thread> {
     match thread::get() {
@@ -44,7 +44,7 @@ fn is_still_offline(thread: &Thread) -> bool {
     thread.scopes.any(Role::Offline)
 }
 
-/// Counts a call of `context`, and opens `scope` for it on the block from [`this_thread`].
+/// Counts a call of `context`, and opens `scope` for it on the thread from [`this_thread`].
 #[inline(always)]
 pub fn begin(
     thread: &Thread,

@@ -21,7 +21,7 @@ use crate::sys::{Frame, Start, as_path, local};
 type WithCaller = extern "C" fn(*const c_char, &Frame);
 
 /// Everything goes through the table of the copy in charge, but for the usual way in and out of a
-/// scope: a thread has a block only in that copy.
+/// scope: a thread has state only in that copy.
 #[repr(C)]
 struct Api {
     library_loaded: extern "C" fn(),
@@ -134,7 +134,7 @@ fn disable(thread: &Thread, frame: Frame) -> bool {
     true
 }
 
-/// This thread's block. A constructor of the program's may get here before ours has run.
+/// This thread's state. A constructor of the program's may get here before ours has run.
 fn this_thread() -> Option<&'static Thread> {
     thread::get().or_else(|| start::runtime().and_then(|_| in_runtime(thread::get_or_attach)))
 }
@@ -216,7 +216,7 @@ extern "C" fn print_stack(_: *const c_char, frame: &Frame) {
 }
 
 unsafe extern "C" fn capture_begin(capture: *mut Capture) {
-    // A thread without a block would not notice a `longjmp` out of the capture.
+    // A thread without state would not notice a `longjmp` out of the capture.
     this_thread();
     // SAFETY: the caller's promises are passed on.
     unsafe { capture::begin(capture) }

@@ -163,12 +163,12 @@ impl Context {
 
     /// A count of calls that only this thread writes: the context's own if the thread ran it first,
     /// or else that of an equal record, which the reader merges. There is one of those for each
-    /// `block_key`, so they are as few as the threads that are alive at once.
+    /// `thread_key`, so they are as few as the threads that are alive at once.
     pub fn own_counter(
         &self,
         untrapped: &Untrapped,
         thread_id: u32,
-        block_key: u64,
+        thread_key: u64,
     ) -> Option<&'static AtomicU64> {
         static TWINS: Index<&AtomicU64> = Index::new();
         if self.claim(thread_id) {
@@ -181,7 +181,7 @@ impl Context {
             entry.counters.get(Counter::OWNER_CALLS)
         };
         TWINS
-            .get_or_insert(untrapped, mix(self.identity, block_key), || untrapped.privately(twin))
+            .get_or_insert(untrapped, mix(self.identity, thread_key), || untrapped.privately(twin))
             .copied()
     }
 }

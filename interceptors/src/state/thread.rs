@@ -1,4 +1,4 @@
-//! The block of a thread that has been real-time. Each feature keeps its own state elsewhere.
+//! The state of a thread that has been real-time. Each feature keeps its own state elsewhere.
 
 use std::cell::Cell;
 use std::mem::offset_of;
@@ -11,7 +11,7 @@ use crate::sys::pool::{Lease, Pool};
 use crate::sys::{Private, Untrapped, arch, exit_key, local, process, sandbox};
 use crate::unwind::{Memory, Unwinder};
 
-static BLOCKS: Pool = Pool::new(size_of::<Thread>());
+static STATES: Pool = Pool::new(size_of::<Thread>());
 
 /// All zeros is its first state.
 #[repr(C, align(64))]
@@ -24,18 +24,18 @@ pub struct Thread {
     pub scopes: Scopes,
     walks: Memory,
     lease: Cell<Option<&'static Lease>>,
-    /// Last, as it stays when the block goes to another thread.
+    /// Last, as it stays when this goes to another thread.
     pub returns: Returns,
 }
 
-/// This thread's block, if it has one.
+/// This thread's state, if it has one.
 #[inline(always)]
 pub fn get() -> Option<&'static Thread> {
     // SAFETY: the pointer is null or what `attach` stored.
-    unsafe { arch::thread_block().cast::<Thread>().as_ref() }
+    unsafe { arch::thread_state().cast::<Thread>().as_ref() }
 }
 
-/// This thread's block, made if need be. None if the thread cannot be checked.
+/// This thread's state, made if need be. None if the thread cannot be checked.
 pub fn get_or_attach(untrapped: &Untrapped) -> Option<&'static Thread> {
     if sandbox::forbids_checking() {
         notice::note_failure();
@@ -57,28 +57,28 @@ fn attach(private: &Private) -> Option<&'static Thread> {
     if get().is_some() {
         return get();
     }
-    let Some(lease) = BLOCKS.take(private) else {
+    let Some(lease) = STATES.take(private) else {
         notice::give_up(private, "there is no memory left to check one more thread");
         return None;
     };
-    let block = lease.range().start as *mut u8;
-    // SAFETY: the block is never unmapped and is this thread's until `detach`. Zeros are valid.
+    let memory = lease.range().start as *mut u8;
+    // SAFETY: the memory is never unmapped and is this thread's until `detach`. Zeros are valid.
     let thread = unsafe {
-        block.write_bytes(0, if lease.is_reused() { offset_of!(Thread, returns) } else { 0 });
-        &*block.cast::<Thread>()
+        memory.write_bytes(0, if lease.is_reused() { offset_of!(Thread, returns) } else { 0 });
+        &*memory.cast::<Thread>()
     };
     thread.lease.set(Some(lease));
     thread.scopes.connect(&local().checking);
     exit_key::watch_this_thread(private);
-    local().block.set(block.cast_const().cast());
+    local().thread.set(memory.cast_const().cast());
     local().known.set(true);
     Some(thread)
 }
 
-/// Has a block ready for the next thread that needs one.
+/// Has memory ready for the next thread that needs it.
 pub fn reserve(private: &Private) {
-    if let Some(lease) = BLOCKS.take(private) {
-        // SAFETY: nobody else has the block, and zeros are its first state.
+    if let Some(lease) = STATES.take(private) {
+        // SAFETY: nobody else has the memory, and zeros are its first state.
         unsafe { (lease.range().start as *mut u8).write_bytes(0, offset_of!(Thread, returns)) };
         lease.give_back_unused();
     }
@@ -89,11 +89,11 @@ pub fn reserve(private: &Private) {
 pub fn forget() {
     let local = local();
     local.known.set(false);
-    local.block.set(std::ptr::null());
+    local.thread.set(std::ptr::null());
     local.checking.set(false);
 }
 
-/// Ends whatever scopes the exiting thread still has, and lets another thread have its block.
+/// Ends whatever scopes the exiting thread still has, and lets another thread have its memory.
 pub fn detach(_: &Private) {
     let reusable = get().filter(|thread| thread.returns.are_mostly_free());
     forget();
@@ -108,7 +108,7 @@ impl Thread {
         self.id.get()
     }
 
-    /// Tells this block from the others that are in use, in this process and in its relatives.
+    /// Tells this thread from the others that are alive, in this process and in its relatives.
     pub fn key(&self) -> u64 {
         rtsan_core::hash::mix(std::ptr::from_ref(self).addr() as u64, process::generation().into())
     }

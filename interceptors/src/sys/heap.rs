@@ -11,7 +11,7 @@ use super::untrapped;
 
 struct State {
     heap: Dlmalloc<Pages>,
-    /// A fork caught the heap half changed. Blocks from before must not be freed into the new one.
+    /// A fork caught the heap half changed. Memory from before must not be freed into the new one.
     replaced: bool,
 }
 
@@ -45,11 +45,11 @@ unsafe impl GlobalAlloc for Heap {
     }
 
     #[inline(never)]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         self.with(|state| {
             if !state.replaced {
-                // SAFETY: the block came from this very heap, with this layout.
-                unsafe { state.heap.free(block, layout.size(), layout.align()) }
+                // SAFETY: the memory came from this very heap, with this layout.
+                unsafe { state.heap.free(pointer, layout.size(), layout.align()) }
             }
         });
     }

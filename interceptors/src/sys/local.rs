@@ -63,14 +63,14 @@ pub struct Local {
     pub trapping: AtomicBool,
     /// Nothing can have blocked `SIGSYS` since the thread was last armed.
     pub trap_is_safe: AtomicBool,
-    /// Whether there is a `block`, as a byte for the stubs.
+    /// Whether there is a `thread`, as a byte for the stubs.
     pub known: Cell<bool>,
     /// The thread is in [`Untrapped::privately`](super::Untrapped::privately).
     pub private: Cell<bool>,
     /// The thread is in [`untrapped`](super::untrapped), or in a signal handler on top of it.
     pub untrapped: Cell<bool>,
     /// The state of a thread that has been real-time.
-    pub block: Cell<*const ()>,
+    pub thread: Cell<*const ()>,
 }
 
 // SAFETY: it holds only flags and a raw pointer.

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::leads::{Leads, entry_of};
 use super::targets::Targets;
 use crate::code::{Code, Part, Region};
-use crate::function::{Block, Exit};
+use crate::function::{BasicBlock, Exit};
 use crate::ir::{Operand, STACK_POINTER};
 use crate::machine::{Machine, Registers, Word};
 use crate::memory::Snapshot;
@@ -253,7 +253,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         next.min_by_key(|&next| visits[next].0)
     }
 
-    fn call(&mut self, block: &Block, part: Part, is_real: bool, registers: &mut Registers) {
+    fn call(&mut self, block: &BasicBlock, part: Part, is_real: bool, registers: &mut Registers) {
         let Exit::Call { target, callees, .. } = &block.exit else { return };
         let counts = part == Part::Checked && self.getter_steps.is_none();
         let (program, mark) = (&self.code.program, self.machine.mark());

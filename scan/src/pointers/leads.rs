@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{Code, Part, Region};
-use crate::function::{Block, Exit};
+use crate::function::{BasicBlock, Exit};
 use crate::judge::Callee;
 use crate::memory::Snapshot;
 
@@ -97,7 +97,7 @@ fn calls(region: &Region) -> impl Iterator<Item = Option<u64>> {
     checked.flat_map(|(block, _)| calls_of(block))
 }
 
-fn calls_of(block: &Block) -> Vec<Option<u64>> {
+fn calls_of(block: &BasicBlock) -> Vec<Option<u64>> {
     match &block.exit {
         Exit::Call { callees: None, .. } => vec![None],
         Exit::Call { callees: Some(callees), .. } => {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rtsan_tests::repository;
 
-pub struct Block {
+pub struct Listing {
     pub language: String,
     pub code: String,
     /// The prose between the previous block and this one.
@@ -13,7 +13,7 @@ pub struct Block {
 }
 
 pub struct Page {
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<Listing>,
     pub prose: String,
 }
 
@@ -24,7 +24,7 @@ impl Page {
         let parts = Vec::from_iter(text.split("\n```"));
         let blocks = parts.as_chunks().0.iter().map(|[introduction, block]| {
             let (language, code) = block.split_once('\n').unwrap();
-            Block {
+            Listing {
                 language: language.into(),
                 code: code.into(),
                 introduction: (*introduction).into(),

@@ -22,7 +22,7 @@ pub struct Shown {
 }
 
 impl Shown {
-    /// Shows the call that `scope` is. Each `stopwatch` of a thread's block has one record.
+    /// Shows the call that `scope` is. Each `stopwatch` of a thread has one record.
     pub fn open(
         untrapped: &Untrapped,
         thread: &Thread,

@@ -2,7 +2,7 @@
 
 .hidden {wide_at_risk}
 
-// Puts the address of this thread's block in \result.
+// Puts the address of this thread's `Local` in \result.
 .macro rtsan_local result, scratch
     mrs \result, tpidr_el0
     adrp \scratch, :gottprel:__rtsan_local

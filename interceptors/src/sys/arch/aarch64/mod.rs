@@ -59,8 +59,8 @@ macro_rules! thread_address {
 pub(crate) use thread_address;
 
 #[inline(always)]
-pub fn thread_block() -> *const () {
-    crate::sys::local().block.get()
+pub fn thread_state() -> *const () {
+    crate::sys::local().thread.get()
 }
 
 pub const THUNK_BYTES: usize = 16;

@@ -53,9 +53,9 @@ macro_rules! thread_address {
 }
 pub(crate) use thread_address;
 
-/// `local().block`, in one load less.
+/// `local().thread`, in one load less.
 #[inline(always)]
-pub fn thread_block() -> *const () {
+pub fn thread_state() -> *const () {
     let address;
     // SAFETY: it reads that field of this thread's variable.
     unsafe {
@@ -63,7 +63,7 @@ pub fn thread_block() -> *const () {
             "mov {0}, qword ptr [rip + __rtsan_local@GOTTPOFF]",
             "mov {0}, qword ptr fs:[{0} + {offset}]",
             out(reg) address,
-            offset = const std::mem::offset_of!(crate::sys::local::Local, block),
+            offset = const std::mem::offset_of!(crate::sys::local::Local, thread),
             options(pure, readonly, nostack, preserves_flags),
         );
     }

@@ -29,9 +29,9 @@ pub fn plan(code: &[u8], size: usize, trampoline: usize) -> Result<Plan, &'stati
         (trampoline, trampoline + 8, trampoline + 16, trampoline + 22);
     let at = |address: usize| MemoryOperand::with_base_displ(Register::RIP, address as i64);
     let jump = |target: u64| Instruction::with_branch(Code::Jmp_rel32_64, target);
-    let mut block = moved.to_vec();
+    let mut instructions = moved.to_vec();
     // A moved call returns straight to the function, where unwinders can make sense of it.
-    match block.pop_if(|last| last.mnemonic() == Mnemonic::Call) {
+    match instructions.pop_if(|last| last.mnemonic() == Mnemonic::Call) {
         Some(call) => {
             let mut push =
                 Instruction::with1(Code::Push_rm64, at(return_literal)).map_err(|_| UNMOVABLE)?;
@@ -43,19 +43,19 @@ pub fn plan(code: &[u8], size: usize, trampoline: usize) -> Result<Plan, &'stati
             } else {
                 Code::Jmp_rm64
             });
-            block.extend([push, jump]);
+            instructions.extend([push, jump]);
         }
-        None => block.push(jump(resume).map_err(|_| UNMOVABLE)?),
+        None => instructions.push(jump(resume).map_err(|_| UNMOVABLE)?),
     }
-    let encode = |block: &[Instruction], address: usize| {
+    let encode = |instructions: &[Instruction], address: usize| {
         let options = (BlockEncoderOptions::DONT_FIX_BRANCHES * u32::from(address == start))
             | BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS;
-        BlockEncoder::encode(64, InstructionBlock::new(block, address as u64), options)
+        BlockEncoder::encode(64, InstructionBlock::new(instructions, address as u64), options)
     };
     let build = || {
         let to_stub =
             encode(&[Instruction::with1(Code::Jmp_rm64, at(stub_literal))?], jump_to_stub)?;
-        let body = encode(&block, original)?;
+        let body = encode(&instructions, original)?;
         let code =
             [&[0; 8][..], &resume.to_le_bytes(), &to_stub.code_buffer, &body.code_buffer].concat();
         // An instruction that had to be rewritten has no offset.
