@@ -15,7 +15,7 @@ pub fn parse<'a>(text: &'a str, first_version: &str) -> Vec<Symbol<'a>> {
     let mut symbols = Vec::new();
     let mut section = "";
     for line in text.lines().filter_map(|line| line.split('#').next()).map(str::trim) {
-        if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        if let Some(name) = line.strip_circumfix('[', ']') {
             section = name;
             continue;
         }
@@ -26,10 +26,10 @@ pub fn parse<'a>(text: &'a str, first_version: &str) -> Vec<Symbol<'a>> {
                 Some((name, list)) => (name, versions_on_target(list, first_version)),
                 None => (name, vec![None]),
             };
-            // An older version may emulate the newest, and this one alias takes seven arguments.
-            let newest = versions.last().cloned().filter(|_| name != "__recvfrom_chk");
+            let is_excepted = words.split(' ').any(|it| it.strip_prefix("except=") == Some(name));
+            let newest = versions.last().cloned();
             symbols.extend(versions.into_iter().map(|version| {
-                let is_thin = newest.as_ref() == Some(&version);
+                let is_thin = !is_excepted && newest.as_ref() == Some(&version);
                 let words =
                     words.split_whitespace().filter(|&it| is_thin || it != "direct").collect();
                 Symbol { name, version, reported_as, section, words }
