@@ -1,12 +1,12 @@
 // SVE's vectors and predicates reach a patched function whole, and so does its result.
 // Processor: aarch64
+// Feature: sve
 // Options: realtime=^rt_
 // Output: whole
 #include <stdio.h>
-#include <sys/auxv.h>
 #include "hooks.h"
 
-// In assembly, so that the rest of the program runs without SVE too.
+// In assembly, which fixes the registers that hold the vectors.
 __asm__(".arch_extension sve\n"
         ".text\n"
         ".type rt_adds,@function\n"
@@ -26,7 +26,7 @@ __asm__(".arch_extension sve\n"
 long lanes_wrong(void);
 
 int main(void) {
-  long wrong = getauxval(AT_HWCAP) & HWCAP_SVE ? lanes_wrong() + lanes_wrong() : 0;
+  long wrong = lanes_wrong() + lanes_wrong();
   __rtsan_realtime_enter();
   __rtsan_realtime_exit();
   puts(wrong ? "cut short" : "whole");

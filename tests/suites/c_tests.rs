@@ -9,9 +9,10 @@ use regex_lite::Regex;
 use rtsan_tests::{Compiler, Outcome, Run, Runtime, Scratch, processor, repository};
 use walkdir::WalkDir;
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "Compiler",
     "Processor",
+    "Feature",
     "Flags",
     "Link",
     "Lib",
@@ -84,6 +85,7 @@ impl Case {
         (compiler == Compiler::Clang || !self.attributed)
             && self.value("Compiler").is_none_or(|name| name == compiler.name())
             && self.value("Processor").is_none_or(|name| name == processor())
+            && self.value("Feature").is_none_or(processor_has)
     }
 
     fn modes(&self) -> &'static [(Mode, &'static str)] {
@@ -167,6 +169,12 @@ impl Case {
             status => status,
         });
     }
+}
+
+/// The emulator has every feature.
+fn processor_has(feature: &str) -> bool {
+    processor() != std::env::consts::ARCH
+        || fs::read_to_string("/proc/cpuinfo").unwrap().split_whitespace().any(|it| it == feature)
 }
 
 fn is_source(path: &Path) -> bool {
