@@ -1,4 +1,5 @@
 // A 1 kHz control loop with one real-time bug. docs/control-loop.md finds it and fixes it.
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ static double step(double error) {
 }
 
 static void *control(void *unused) {
+  pthread_setname_np(pthread_self(), "servo");
   pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 50});
   double position = 0;
   struct timespec next;
