@@ -32,6 +32,11 @@ fn troubleshooting() {
 }
 
 #[test]
+fn the_demos_summary() {
+    follow("docs/reports.md", "echo", None);
+}
+
+#[test]
 fn a_control_loop() {
     follow("docs/control-loop.md", "controller", None);
 }
