@@ -154,13 +154,21 @@ impl Unstartable {
 
 impl fmt::Display for Unstartable {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "cannot run `{}`: {}", self.name.display(), self.cause)?;
-        if self.status() == status::NOT_FOUND && find(&self.name).is_some_and(|it| it.is_file()) {
-            out.write_str(
+        let (name, here) = (self.name.display(), Path::new(&self.name));
+        write!(out, "cannot run `{name}`: {}", self.cause)?;
+        let is_not_found = self.status() == status::NOT_FOUND;
+        match find(&self.name) {
+            Some(file) if is_not_found && file.is_file() => out.write_str(
                 "; the file is there, but the interpreter or loader that it names is not",
-            )?;
+            ),
+            found if found.as_deref().unwrap_or(here).is_dir() => {
+                out.write_str("; it is a folder, so put --plugin before it to play its plugins")
+            }
+            None if is_not_found && here.is_file() => {
+                write!(out, "; write `./{name}` for the file in this folder")
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

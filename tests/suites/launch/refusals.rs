@@ -39,6 +39,21 @@ fn statuses_are_those_of_env() {
 }
 
 #[test]
+fn a_folder_or_a_program_that_is_not_in_the_path_gets_a_hint() {
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.join("artefacts")).unwrap();
+    with_mode(scratch.write("synth", "#!/bin/sh\n"), 0o755);
+    for (command, status, hint) in [
+        ("artefacts", 127, "put --plugin before it"),
+        ("./artefacts", 126, "put --plugin before it"),
+        ("synth", 127, "write `./synth`"),
+    ] {
+        let run = Run::rtsan_run().arg(command).current_dir(scratch.path());
+        run.finish().assert_status(status).assert_stderr_has(hint);
+    }
+}
+
+#[test]
 fn a_usage_error_is_our_own_failure() {
     let lines: [&[&str]; 6] = [
         &[],
