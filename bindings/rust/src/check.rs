@@ -71,8 +71,9 @@ impl Recorder {
     fn new() -> Self {
         assert!(
             crate::is_active(),
-            "rtsan::check needs the rtsan runtime: enable the `link` feature of the rtsan crate \
-             or run under rtsan-run, on x86-64 or aarch64 Linux with glibc"
+            "rtsan::check needs the rtsan runtime: run `RTSAN_ENABLE=1 cargo test`, enable the \
+             `link` feature of the rtsan crate, or run under rtsan-run. It works on x86-64 and \
+             aarch64 Linux with glibc"
         );
         let _scope = DisabledScope::enter();
         let mut room = Vec::with_capacity(MAX_VIOLATIONS);

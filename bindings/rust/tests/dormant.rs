@@ -20,7 +20,7 @@ fn finish<T>(future: impl Future<Output = T> + Send) -> T {
 }
 
 #[test]
-#[should_panic = "needs the rtsan runtime"]
+#[should_panic = "needs the rtsan runtime: run `RTSAN_ENABLE=1 cargo test`"]
 fn check_never_passes_without_a_runtime() {
     assert!(!rtsan::is_active());
     let _ = rtsan::check(|| ());
