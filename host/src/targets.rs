@@ -119,13 +119,13 @@ fn search(folder: &Path) -> Result<Found> {
     Ok(found)
 }
 
-/// A sound library or bundle that is just no plugin.
+/// An intact library or bundle that is not a plugin.
 #[derive(Debug)]
 struct NoPlugin(&'static str);
 
 impl std::fmt::Display for NoPlugin {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "it is no plugin: {}", self.0)
+        write!(out, "it is not a plugin: {}", self.0)
     }
 }
 
@@ -155,10 +155,11 @@ fn identify(path: &Path) -> Result<Source> {
 
 /// The formats whose entry points a library exports.
 fn formats_of(library: &Path) -> Result<Vec<Format>> {
-    ensure!(library.metadata()?.is_file(), "it is no plugin: it is not a regular file");
+    ensure!(library.metadata()?.is_file(), "it is not a plugin: it is not a regular file");
     let file = ReadCache::new(File::open(library)?);
     let elf = object::File::parse(&file).ok();
-    let elf = elf.context("it is no plugin: it is not a Linux shared library, or it is damaged")?;
+    let elf =
+        elf.context("it is not a plugin: it is not a Linux shared library, or it is damaged")?;
     ensure!(
         elf.architecture() == ARCHITECTURE,
         "it is built for {:?} processors",
