@@ -9,6 +9,7 @@ mod loading;
 mod named;
 mod overwrite;
 mod patch;
+mod pointer;
 mod redirect;
 pub mod site;
 pub mod table;

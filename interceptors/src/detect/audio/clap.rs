@@ -14,13 +14,13 @@ use clap_sys::host::clap_host;
 use clap_sys::plugin::clap_plugin;
 use clap_sys::version::{CLAP_VERSION, clap_version};
 
-use super::function::{Function, Slot};
 use super::instance::{Api, Instance};
-use super::text;
 use crate::checks::callback::Detected;
 use crate::checks::scopes;
+use crate::detect::pointer::{Call, Function, Slot, slot};
 use crate::detect::redirect::EntryPoint;
 use crate::loader::Loaded;
+use crate::sys::text;
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[EntryPoint { symbol: "clap_entry", wrap: entry }];
 
@@ -29,7 +29,7 @@ const API: Api = Api { name: "CLAP", shares_handles: false, tracks_playing: true
 type Init = Function<fn(*const c_char) -> bool>;
 type Deinit = Function<fn()>;
 type GetFactory = Function<fn(*const c_char) -> *const c_void>;
-type GetExtension<T> = Function<fn(*const T, *const c_char) -> *const c_void>;
+type GetExtension<T> = fn(*const T, *const c_char) -> *const c_void;
 
 /// Our stand-in for a `clap_plugin_entry`.
 #[repr(C)]
@@ -46,11 +46,9 @@ const _: () = assert!(size_of::<Entry>() == size_of::<clap_plugin_entry>());
 /// plugin may instead fill its entry in later, in a constructor: that one gets a stand-in, which
 /// looks each function up when it is called.
 unsafe fn entry(_: &Loaded<'_>, address: usize) -> usize {
-    let real = |address| address as *const clap_plugin_entry;
+    let real = address as *const clap_plugin_entry;
     // SAFETY: the symbol is an entry, and is relocated. A constructor's work still reads as zeros.
-    let (version, slot) = unsafe {
-        ((*real(address)).clap_version, Slot::at(&raw const (*real(address)).get_factory))
-    };
+    let (version, slot) = unsafe { ((*real).clap_version, slot!(real.get_factory)) };
     let version = match version {
         clap_version { major: 0, minor: 0, revision: 0 } => CLAP_VERSION,
         // Drafts had other layouts.
@@ -58,9 +56,10 @@ unsafe fn entry(_: &Loaded<'_>, address: usize) -> usize {
         version => version,
     };
     if slot.get().is_some() {
-        slot.wrap(get_factory);
+        slot.wrap(|call, (id,)| get_factory(call.function, id));
         return address;
     }
+    let real = |address| address as *const clap_plugin_entry;
     // SAFETY: the host only calls these while the library, and so its entry, is loaded.
     let stand_in = || unsafe {
         Some(Entry {
@@ -68,12 +67,12 @@ unsafe fn entry(_: &Loaded<'_>, address: usize) -> usize {
             init: Init::new(address, move |entry, path| {
                 Slot::at(&raw const (*real(entry)).init).get().is_some_and(|init| init.call(path))
             })?,
-            deinit: Deinit::new(address, move |entry| {
+            deinit: Deinit::new(address, move |entry, ()| {
                 if let Some(deinit) = Slot::at(&raw const (*real(entry)).deinit).get() {
-                    deinit.call();
+                    deinit.call(());
                 }
             })?,
-            get_factory: GetFactory::new(address, move |entry, id| {
+            get_factory: GetFactory::new(address, move |entry, (id,)| {
                 let original = Slot::at(&raw const (*real(entry)).get_factory).get();
                 original.map_or(std::ptr::null(), |original| get_factory(original, id))
             })?,
@@ -89,19 +88,19 @@ fn answer_to<T>(wanted: &CStr, id: *const c_char, answer: *const c_void) -> Opti
 }
 
 fn get_factory(original: GetFactory, id: *const c_char) -> *const c_void {
-    let answer = original.call(id);
+    let answer = original.call((id,));
     if let Some(factory) = answer_to::<clap_plugin_factory>(CLAP_PLUGIN_FACTORY_ID, id, answer) {
         // SAFETY: the plugin has just returned the factory, which takes null or a valid host and
         // returns null or a plugin.
         unsafe {
-            Slot::at(&raw const (*factory).create_plugin).wrap(|original, factory, host, id| {
+            slot!(factory.create_plugin).wrap(|call, (_, host, _)| {
                 if !host.is_null() {
-                    Slot::at(&raw const (*host).get_extension).wrap(get_host_extension);
+                    slot!(host.get_extension).wrap(|call, (_, id)| get_host_extension(call, id));
                 }
-                let plugin = original.call(factory, host, id);
+                let plugin = call.pass_on();
                 if !plugin.is_null() {
                     Instance::of(plugin).set_offline(false);
-                    Instance::of(plugin).stop_playing();
+                    Instance::of(plugin).set_playing(false);
                     adopt(plugin);
                 }
                 plugin
@@ -118,38 +117,33 @@ fn get_factory(original: GetFactory, id: *const c_char) -> *const c_void {
 unsafe fn adopt(plugin: *const clap_plugin) {
     // SAFETY: the caller's promise. The host passes valid plugins and blocks to these functions.
     unsafe {
-        let process = Slot::at(&raw const (*plugin).process);
+        let process = slot!(plugin.process);
         if let Some(process) = process.get() {
             let name =
                 (*plugin).desc.as_ref().map_or(&[][..], |description| text(description.name));
             Instance::of(plugin).context.set(Detected::new(API.name, name, process.code()));
         }
-        process.wrap(|original, plugin, block| {
-            let frames = block.as_ref().map(|block| block.frames_count);
-            API.run(plugin, original.address(), frames, || original.call(plugin, block))
+        process.wrap(|call, (plugin, block)| {
+            API.run(call, plugin, block.as_ref().map(|block| block.frames_count))
         });
-        Slot::at(&raw const (*plugin).init)
-            .wrap(|original, plugin| set_up(plugin, || original.call(plugin)));
-        Slot::at(&raw const (*plugin).activate).wrap(|original, plugin, rate, least, most| {
+        slot!(plugin.init).wrap(|call, (plugin,)| set_up(plugin, || call.pass_on()));
+        slot!(plugin.activate).wrap(|call, (plugin, rate, ..)| {
             Instance::of(plugin).set_sample_rate(rate);
-            set_up(plugin, || original.call(plugin, rate, least, most))
+            set_up(plugin, || call.pass_on())
         });
-        Slot::at(&raw const (*plugin).deactivate).wrap(|original, plugin| {
-            Instance::of(plugin).stop_playing();
-            original.call(plugin);
+        slot!(plugin.deactivate).wrap(|call, (plugin,)| {
+            Instance::of(plugin).set_playing(false);
+            call.pass_on();
         });
-        Slot::at(&raw const (*plugin).reset).wrap(|original, plugin| {
-            API.run_beside(plugin, "reset", original.address(), || original.call(plugin));
-        });
-        Slot::at(&raw const (*plugin).start_processing).wrap(|original, plugin| {
+        slot!(plugin.reset).wrap(|call, (plugin,)| API.run_beside(call, plugin, "reset"));
+        slot!(plugin.start_processing).wrap(|call, (plugin,)| {
             // Only an audio thread may call this, even before the first block.
-            Instance::of(plugin).start_playing();
-            API.run_beside(plugin, "start_processing", original.address(), || original.call(plugin))
+            Instance::of(plugin).set_playing(true);
+            API.run_beside(call, plugin, "start_processing")
         });
-        Slot::at(&raw const (*plugin).stop_processing).wrap(|original, plugin| {
-            API.run_beside(plugin, "stop_processing", original.address(), || original.call(plugin));
-        });
-        Slot::at(&raw const (*plugin).get_extension).wrap(get_extension);
+        slot!(plugin.stop_processing)
+            .wrap(|call, (plugin,)| API.run_beside(call, plugin, "stop_processing"));
+        slot!(plugin.get_extension).wrap(|call, (_, id)| get_extension(call, id));
     }
 }
 
@@ -162,50 +156,37 @@ fn set_up(plugin: *const clap_plugin, call: impl FnOnce() -> bool) -> bool {
     succeeded
 }
 
-fn get_extension(
-    original: GetExtension<clap_plugin>,
-    plugin: *const clap_plugin,
-    id: *const c_char,
-) -> *const c_void {
-    let answer = original.call(plugin, id);
+fn get_extension(call: Call<GetExtension<clap_plugin>>, id: *const c_char) -> *const c_void {
+    let answer = call.pass_on();
     if let Some(render) = answer_to::<clap_plugin_render>(CLAP_EXT_RENDER, id, answer) {
         // SAFETY: the plugin has just returned it.
-        unsafe { Slot::at(&raw const (*render).set) }.wrap(|original, plugin, mode| {
-            let accepted = original.call(plugin, mode);
+        unsafe { slot!(render.set) }.wrap(|call, (plugin, mode)| {
+            let accepted = call.pass_on();
             if accepted {
                 Instance::of(plugin).set_offline(mode == CLAP_RENDER_OFFLINE);
             }
             accepted
         });
-    } else if let Some(params) = answer_to::<clap_plugin_params>(CLAP_EXT_PARAMS, id, answer) {
+    }
+    if let Some(params) = answer_to::<clap_plugin_params>(CLAP_EXT_PARAMS, id, answer) {
         // SAFETY: the plugin has just returned it.
-        unsafe { Slot::at(&raw const (*params).flush) }.wrap(|original, plugin, input, output| {
-            let call = || original.call(plugin, input, output);
-            API.run_beside(plugin, "params.flush", original.address(), call);
-        });
-    } else if let Some(pool) =
-        answer_to::<clap_plugin_thread_pool>(CLAP_EXT_THREAD_POOL, id, answer)
-    {
+        unsafe { slot!(params.flush) }
+            .wrap(|call, (plugin, ..)| API.run_beside(call, plugin, "params.flush"));
+    }
+    if let Some(pool) = answer_to::<clap_plugin_thread_pool>(CLAP_EXT_THREAD_POOL, id, answer) {
         // SAFETY: the plugin has just returned it.
-        unsafe { Slot::at(&raw const (*pool).exec) }.wrap(|original, plugin, task| {
-            let call = || original.call(plugin, task);
-            API.run_beside(plugin, "thread_pool.exec", original.address(), call);
-        });
+        unsafe { slot!(pool.exec) }
+            .wrap(|call, (plugin, _)| API.run_beside(call, plugin, "thread_pool.exec"));
     }
     answer
 }
 
 /// A host's `request_exec` exists to wait for its workers, and how it does so is not up to a plugin.
-fn get_host_extension(
-    original: GetExtension<clap_host>,
-    host: *const clap_host,
-    id: *const c_char,
-) -> *const c_void {
-    let answer = original.call(host, id);
+fn get_host_extension(call: Call<GetExtension<clap_host>>, id: *const c_char) -> *const c_void {
+    let answer = call.pass_on();
     if let Some(pool) = answer_to::<clap_host_thread_pool>(CLAP_EXT_THREAD_POOL, id, answer) {
         // SAFETY: the host has just returned it.
-        unsafe { Slot::at(&raw const (*pool).request_exec) }
-            .wrap(|original, host, tasks| scopes::unchecked(|| original.call(host, tasks)));
+        unsafe { slot!(pool.request_exec) }.wrap(|call, _| scopes::unchecked(|| call.pass_on()));
     }
     answer
 }

@@ -8,6 +8,7 @@ use super::side::Side;
 use crate::checks::callback::Detected;
 use crate::checks::scopes;
 use crate::checks::timing::AudioBlock;
+use crate::detect::pointer::{Call, Signature};
 use crate::detect::threads;
 use crate::state::context::Context;
 use crate::sys::list::Link;
@@ -55,12 +56,13 @@ impl Instance {
         self.offline.store(offline, Relaxed);
     }
 
-    pub fn start_playing(&self) {
-        self.playing.store(true, Relaxed);
+    pub fn set_playing(&self, playing: bool) {
+        self.playing.store(playing, Relaxed);
     }
 
-    pub fn stop_playing(&self) {
-        self.playing.store(false, Relaxed);
+    #[inline]
+    fn is_offline(&self) -> bool {
+        self.offline.load(Relaxed) || threads::is_freewheeling()
     }
 }
 
@@ -86,78 +88,76 @@ impl Api {
         }
     }
 
-    /// Runs the callback at `code` of the instance `object`, on a block of `frames` if it has one.
+    /// Passes on a call of the instance `object`, for a block of `frames` if it has one.
     #[inline(always)]
-    pub fn run<T, R>(
+    pub fn run<S: Signature, T>(
         self,
+        call: Call<S>,
         object: *const T,
-        code: usize,
         frames: Option<u32>,
-        callback: impl FnOnce() -> R,
-    ) -> R {
+    ) -> S::Result {
+        let code = call.function.address();
         let find = |callback| {
             let instance = INSTANCES.get((object as usize, callback))?;
             Some((instance, instance.context.get()?))
         };
         let (instance, context) = (self.shares_handles.then(|| find(code)).flatten())
             .or_else(|| find(ANY_CALLBACK))
-            .unwrap_or_else(|| self.stranger((object as usize, ANY_CALLBACK), code));
-        if instance.offline.load(Relaxed) || threads::is_freewheeling() {
-            return super::offline(callback);
+            .unwrap_or_else(|| self.add_unseen((object as usize, ANY_CALLBACK), code));
+        if instance.is_offline() {
+            return super::offline(|| call.pass_on());
         }
         let sample_rate = || f64::from_bits(instance.sample_rate.load(Relaxed));
         let block =
             || frames.map_or(AudioBlock::UNKNOWN, |frames| AudioBlock::new(frames, sample_rate()));
         context.run(block, || {
             if self.tracks_playing {
-                instance.playing.store(local().is_checking(), Relaxed);
+                instance.set_playing(local().is_checking());
             }
-            callback()
+            call.pass_on()
         })
     }
 
     /// Runs a side callback of `object`. Hosts call these during set-up too, so it is only checked
     /// if the instance is playing or the caller is real-time.
     #[inline(always)]
-    pub fn run_beside<T, R>(
+    pub fn run_beside<S: Signature, T>(
         self,
+        call: Call<S>,
         object: *const T,
         callback: &'static str,
-        code: usize,
-        call: impl FnOnce() -> R,
-    ) -> R {
-        self.run_beside_if(false, object, callback, code, call)
+    ) -> S::Result {
+        self.run_beside_if(false, call, object, callback)
     }
 
     /// The same, and it is also checked if the API tells that it is `on_audio_thread`.
     #[inline(always)]
-    pub fn run_beside_if<T, R>(
+    pub fn run_beside_if<S: Signature, T>(
         self,
         on_audio_thread: bool,
+        call: Call<S>,
         object: *const T,
         callback: &'static str,
-        code: usize,
-        call: impl FnOnce() -> R,
-    ) -> R {
+    ) -> S::Result {
+        let side = Side { api: self.name, callback, code: call.function.address() };
+        let call = || call.pass_on();
         let in_context = on_audio_thread || scopes::is_in_callback() || threads::is_in_cycle();
         let find = || INSTANCES.get((object as usize, ANY_CALLBACK));
         let Some(instance) = (in_context || self.tracks_playing).then(find).flatten() else {
             return call();
         };
-        if instance.offline.load(Relaxed) || threads::is_freewheeling() {
+        if instance.is_offline() {
             return scopes::offline(call);
         }
         match instance.context.get().filter(|_| in_context || instance.playing.load(Relaxed)) {
-            Some(main) => Side { api: self.name, callback, code }
-                .beside(main)
-                .run(|| AudioBlock::UNKNOWN, call),
+            Some(main) => side.beside(main).run(|| AudioBlock::UNKNOWN, call),
             None => call(),
         }
     }
 
     /// An instance that was made where we could not see it is checked under its callback's name.
     #[cold]
-    fn stranger(self, key: Key, code: usize) -> (&'static Instance, Detected) {
+    fn add_unseen(self, key: Key, code: usize) -> (&'static Instance, Detected) {
         let (instance, context) = (INSTANCES.entry(key), Detected::new(self.name, b"", code));
         instance.context.set(context);
         (instance, context)

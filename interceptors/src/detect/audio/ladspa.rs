@@ -2,20 +2,19 @@
 
 use std::ffi::{c_char, c_ulong};
 
-use super::function::{Function, Slot, entry_point};
+use super::Opaque;
 use super::instance::Api;
-use super::{Opaque, text};
 use crate::checks::scopes;
+use crate::detect::pointer::{Arguments, Call, Function, slot};
 use crate::detect::redirect::EntryPoint;
-use crate::loader::Loaded;
+use crate::sys::text;
 
-pub const ENTRY_POINTS: &[EntryPoint] = &[entry_point!("ladspa_descriptor", descriptors)];
+pub const ENTRY_POINTS: &[EntryPoint] = &[entry_point!("ladspa_descriptor" => descriptor)];
 
 const API: Api = Api { name: "LADSPA", shares_handles: true, tracks_playing: false };
 
-pub(super) type Instantiate = Function<fn(*const Descriptor, c_ulong) -> Opaque>;
-type Run = Function<fn(Opaque, c_ulong)>;
-type Descriptors = Function<fn(c_ulong) -> *const Descriptor>;
+type Instantiate = fn(*const Descriptor, c_ulong) -> Opaque;
+type Run = fn(Opaque, c_ulong);
 
 /// The start of `LADSPA_Descriptor`.
 #[repr(C)]
@@ -23,59 +22,51 @@ pub(super) struct Descriptor {
     _unique_id: c_ulong,
     label: *const c_char,
     _properties_to_implementation_data: [usize; 9],
-    instantiate: Option<Instantiate>,
+    instantiate: Option<Function<Instantiate>>,
     _connect_port: usize,
     activate: Option<Function<fn(Opaque)>>,
-    run: Option<Run>,
-    run_adding: Option<Run>,
+    run: Option<Function<Run>>,
+    run_adding: Option<Function<Run>>,
 }
 
-fn descriptors(_: &Loaded<'_>, original: Descriptors) -> Descriptors {
-    original.wrap(|original, index| {
-        let descriptor = original.call(index);
-        // SAFETY: the plugin has just returned it.
-        unsafe {
-            adopt(descriptor, |original, descriptor, rate| {
-                instantiate(API, original, descriptor, rate)
-            })
-        };
-        descriptor
-    })
+fn descriptor(call: Call<fn(c_ulong) -> *const Descriptor>, _: (c_ulong,)) -> *const Descriptor {
+    let descriptor = call.pass_on();
+    // SAFETY: the plugin has just returned it.
+    unsafe { adopt(descriptor, || API) };
+    descriptor
 }
 
+/// `api` is a function so that the wrapper captures no data, and is shared when a plugin is reloaded.
+///
 /// # Safety
 /// `descriptor` is null or valid.
-pub(super) unsafe fn adopt(
-    descriptor: *const Descriptor,
-    instantiate: impl Fn(Instantiate, *const Descriptor, c_ulong) -> Opaque + Sync + 'static,
-) {
+pub(super) unsafe fn adopt(descriptor: *const Descriptor, api: impl Fn() -> Api + Sync + 'static) {
     if !descriptor.is_null() {
         // SAFETY: the caller's promise.
         unsafe {
-            Slot::at(&raw const (*descriptor).instantiate).wrap(instantiate);
-            Slot::at(&raw const (*descriptor).activate)
-                .wrap(|original, handle| scopes::preparing(|| original.call(handle)));
-            Slot::at(&raw const (*descriptor).run).wrap(run);
-            Slot::at(&raw const (*descriptor).run_adding).wrap(run);
+            slot!(descriptor.instantiate).wrap(move |call, it| instantiate(api(), call, it));
+            slot!(descriptor.activate).wrap(super::prepare);
+            slot!(descriptor.run).wrap(run);
+            slot!(descriptor.run_adding).wrap(run);
         }
     }
 }
 
-pub(super) fn instantiate(
+fn instantiate(
     api: Api,
-    original: Instantiate,
-    descriptor: *const Descriptor,
-    rate: c_ulong,
+    call: Call<Instantiate>,
+    (plugin, rate): Arguments<Instantiate>,
 ) -> Opaque {
-    let handle = scopes::preparing(|| original.call(descriptor, rate));
-    if !handle.is_null() && !descriptor.is_null() {
+    let handle = scopes::preparing(|| call.pass_on());
+    if !handle.is_null() && !plugin.is_null() {
         // SAFETY: the host passed the plugin's descriptor, whose label is a C string.
-        let (label, run) = unsafe { (text((*descriptor).label), (*descriptor).run) };
-        api.instantiated(handle, label, run.map_or(original.address(), Run::code), rate as f64);
+        let (label, run) = unsafe { (text((*plugin).label), (*plugin).run) };
+        let code = run.map_or(call.function.address(), Function::code);
+        api.instantiated(handle, label, code, rate as f64);
     }
     handle
 }
 
-fn run(original: Run, handle: Opaque, frames: c_ulong) {
-    API.run(handle, original.address(), frames.try_into().ok(), || original.call(handle, frames));
+fn run(call: Call<Run>, (handle, frames): Arguments<Run>) {
+    API.run(call, handle, frames.try_into().ok());
 }

@@ -7,9 +7,27 @@
 //! - Round a callback there is no lock, no allocation and no system call, after its first call.
 //! - The program's user data is passed on untouched, and its tables keep their addresses.
 
+/// An `EntryPoint` for a function, whose signature must be the one in the API's header.
+macro_rules! entry_point {
+    // `$body` gets each call.
+    ($symbol:expr => $body:expr) => {
+        entry_point!($symbol, |_, original| crate::detect::pointer::Function::wrap(original, $body))
+    };
+    // `$wrap` takes the library and the function, and returns its stand-in.
+    ($symbol:expr, $wrap:expr) => {
+        crate::detect::redirect::EntryPoint {
+            symbol: $symbol,
+            wrap: |library, address| {
+                // SAFETY: the symbol's name fixes its signature, and wrappers forward their calls.
+                let original = unsafe { crate::detect::pointer::Function::at(address) };
+                original.map_or(address, |original| $wrap(library, original).address())
+            },
+        }
+    };
+}
+
 mod clap;
 mod dssi;
-mod function;
 mod instance;
 mod jack;
 mod ladspa;
@@ -24,15 +42,16 @@ mod side;
 mod vst2;
 mod vst3;
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
 use rtsan_core::record::Topic;
 
-use self::function::Function;
+use super::pointer::{Call, Function, Signature};
 use super::redirect::EntryPoint;
 use crate::checks::{in_runtime, scopes};
 use crate::loader::Loaded;
 use crate::state::notice;
+use crate::sys::text;
 
 pub static ENTRY_POINTS: &[&[EntryPoint]] = &[
     clap::ENTRY_POINTS,
@@ -52,6 +71,11 @@ pub static ENTRY_POINTS: &[&[EntryPoint]] = &[
 /// A pointer that we only pass on or compare.
 type Opaque = *mut c_void;
 
+/// The wrapper of a function with which a plugin sets itself up.
+fn prepare<S: Signature>(call: Call<S>, _: S::Arguments) -> S::Result {
+    scopes::preparing(|| call.pass_on())
+}
+
 /// Runs a callback in a render that its API marks as offline.
 #[inline(always)]
 fn offline<R>(callback: impl FnOnce() -> R) -> R {
@@ -68,24 +92,6 @@ fn mention_offline() {
     }
 }
 
-/// A C string's bytes, or none for null.
-///
-/// # Safety
-/// `string` is null or terminated, and outlives the result.
-unsafe fn text<'a>(string: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    if string.is_null() { b"" } else { unsafe { CStr::from_ptr(string) }.to_bytes() }
-}
-
-/// Another function of the library that is being wrapped.
-///
-/// # Safety
-/// As for [`Function::at`].
-unsafe fn sibling<S>(library: &Loaded<'_>, symbol: &str) -> Option<Function<S>> {
-    // SAFETY: the caller's promise.
-    unsafe { Function::at(library.symbol(symbol)?) }
-}
-
 type GetName = Function<fn(Opaque) -> *const c_char>;
 
 /// A library's function that tells the name of a client or stream.
@@ -97,7 +103,7 @@ impl NameGetter {
     /// `symbol` takes an object and returns null or a string that lives as long as the object.
     unsafe fn new(library: &Loaded<'_>, symbol: &str) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { sibling(library, symbol) })
+        Self(unsafe { Function::of(library, symbol) })
     }
 
     /// # Safety
@@ -105,6 +111,6 @@ impl NameGetter {
     unsafe fn name<'a>(self, object: Opaque) -> &'a [u8] {
         let Some(getter) = self.0.filter(|_| !object.is_null()) else { return b"" };
         // SAFETY: by `new` and the caller's promise.
-        unsafe { text(scopes::unchecked(|| getter.call(object))) }
+        unsafe { text(scopes::unchecked(|| getter.call((object,)))) }
     }
 }

@@ -6,17 +6,18 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use super::function::{Function, Slot, entry_point};
 use super::registry::Registry;
 use super::side::Side;
-use super::{NameGetter, Opaque, sibling, text};
+use super::{NameGetter, Opaque};
 use crate::checks::callback::Detected;
 use crate::checks::timing::AudioBlock;
+use crate::detect::pointer::{Arguments, Call, Function, Slot};
 use crate::detect::redirect::EntryPoint;
 use crate::detect::threads;
 use crate::detect::transport::is_transport;
 use crate::loader::Loaded;
 use crate::sys::list::Link;
+use crate::sys::text;
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("pw_stream_new_simple", |_, new| new_simple(new, &STREAM)),
@@ -24,7 +25,7 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("pw_stream_add_listener", |library, add| add_listener(library, add, &STREAM)),
     entry_point!("pw_filter_add_listener", |library, add| add_listener(library, add, &FILTER)),
     entry_point!("pw_stream_connect", connect_stream),
-    entry_point!("pw_filter_connect", connect_filter),
+    entry_point!("pw_filter_connect" => connect_filter),
 ];
 
 const API: &str = "PipeWire";
@@ -60,12 +61,13 @@ const SPA_IO_POSITION: u32 = 7;
 const SPA_IO_CLOCK_FLAG_FREEWHEEL: u32 = 1;
 
 /// Stands for any event: they take a few integers and pointers, and return nothing.
-type Event = Function<fn(usize, usize, usize, usize, usize, usize)>;
+type AnyEvent = fn(usize, usize, usize, usize, usize, usize);
+type Event = Function<AnyEvent>;
 type NewSimple = Function<fn(Opaque, *const c_char, Opaque, *const Events, Opaque) -> Opaque>;
 type AddListener = Function<fn(Opaque, Opaque, *const Events, Opaque)>;
 type ConnectStream = Function<fn(Opaque, u32, u32, u32, Opaque, u32) -> c_int>;
 type GetVersion = Function<fn() -> *const c_char>;
-type ConnectFilter = Function<fn(Opaque, u32, Opaque, u32) -> c_int>;
+type ConnectFilter = fn(Opaque, u32, Opaque, u32) -> c_int;
 
 /// `pw_stream_events` or `pw_filter_events`, with room for later versions. The program's own ends
 /// where its version says.
@@ -142,21 +144,15 @@ impl Listener {
         // SAFETY: the caller's promise.
         let mut table = Events { version: unsafe { (*events).version }, events: [None; 16] };
         for (index, ours) in table.events.iter_mut().enumerate() {
+            let slot = slot(index);
             *ours = Some(if index == kind.process {
-                Event::new(slot(index), move |slot, data, position, _, _, _, _| {
-                    listener.process(kind, slot, data, position);
-                })?
+                Event::new(slot, move |slot, it| listener.process(kind, slot, it))?
             } else if Some(index) == kind.io_changed {
-                Event::new(slot(index), move |slot, data, id, area, size, _, _| {
-                    listener.io_changed(id as u32, area, size as u32);
-                    forward(slot, data, id, area, size, 0, 0);
-                })?
+                Event::new(slot, move |slot, it| listener.io_changed(slot, it))?
             } else if Some(index) == kind.trigger_done {
-                Event::new(slot(index), move |slot, data, _, _, _, _, _| {
-                    listener.trigger_done(slot, data);
-                })?
+                Event::new(slot, move |slot, it| listener.trigger_done(slot, it))?
             } else {
-                Event::new(slot(index), forward)?
+                Event::new(slot, forward)?
             });
         }
         Some((listener, Box::leak(Box::new(table))))
@@ -170,30 +166,27 @@ impl Listener {
         self.node.get().filter(|node| node.flags.load(Relaxed) & flag != 0)
     }
 
-    fn io_changed(&self, id: u32, area: usize, size: u32) {
-        if let Some(node) = self.node.get().filter(|_| id == SPA_IO_POSITION) {
-            let is_complete = size as usize >= size_of::<Position>();
-            node.position
-                .store(if is_complete { area as *mut Position } else { null_mut() }, Release);
+    fn io_changed(&self, slot: usize, arguments @ (_, id, area, size, ..): Arguments<AnyEvent>) {
+        if let Some(node) = self.node.get().filter(|_| id as u32 == SPA_IO_POSITION) {
+            let is_complete = size as u32 as usize >= size_of::<Position>();
+            let position = if is_complete { area as *mut Position } else { null_mut() };
+            node.position.store(position, Release);
         }
+        forward(slot, arguments);
     }
 
-    fn process(&self, kind: &Kind, slot: usize, data: usize, argument: usize) {
-        let call = || forward(slot, data, argument, 0, 0, 0, 0);
-        let Some(node) = self.node_with(kind.realtime_flag) else {
-            return call();
-        };
+    fn process(&self, kind: &Kind, slot: usize, (data, argument, ..): Arguments<AnyEvent>) {
+        let call = || forward(slot, (data, argument, 0, 0, 0, 0));
+        let Some(node) = self.node_with(kind.realtime_flag) else { return call() };
         let position = match kind.io_changed {
             Some(_) => node.position.load(Acquire),
             None => argument as *mut Position,
         };
         // SAFETY: PipeWire keeps a position mapped until it has announced the next.
         let position = unsafe { position.as_ref() };
-        threads::follow_freewheeling(
-            &node.freewheeling,
-            position.is_some_and(Position::is_freewheeling),
-        );
-        if node.freewheeling.load(Relaxed) {
+        let is_freewheeling = position.is_some_and(Position::is_freewheeling);
+        threads::follow_freewheeling(&node.freewheeling, is_freewheeling);
+        if is_freewheeling {
             return super::offline(call);
         }
         let block = |&Position { duration, rate: [seconds, ticks], .. }| {
@@ -202,10 +195,10 @@ impl Listener {
         self.context.run(|| position.map_or(AudioBlock::UNKNOWN, block), call);
     }
 
-    fn trigger_done(&self, slot: usize, data: usize) {
+    fn trigger_done(&self, slot: usize, arguments: Arguments<AnyEvent>) {
         // SAFETY: as in `forward`.
         let Some(event) = (unsafe { event(slot) }) else { return };
-        let call = || event.call(data, 0, 0, 0, 0, 0);
+        let call = || event.call(arguments);
         let Some(node) = self.node_with(PW_STREAM_FLAG_RT_TRIGGER_DONE) else { return call() };
         // SAFETY: as in `process`.
         if unsafe { node.position.load(Acquire).as_ref() }.is_some_and(Position::is_freewheeling) {
@@ -226,20 +219,20 @@ unsafe fn event(slot: usize) -> Option<Event> {
 }
 
 #[inline(always)]
-fn forward(slot: usize, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) {
+fn forward(slot: usize, arguments: Arguments<AnyEvent>) {
     // SAFETY: PipeWire only emits the events that the table's version has, while it listens.
     if let Some(event) = unsafe { event(slot) } {
-        event.call(a, b, c, d, e, f);
+        event.call(arguments);
     }
 }
 
 fn new_simple(original: NewSimple, kind: &'static Kind) -> NewSimple {
-    original.wrap(move |original, main_loop, name, properties, events, data| {
+    original.wrap(move |call, (main_loop, name, properties, events, data)| {
         // SAFETY: these are the program's arguments.
         let Some((listener, table)) = (unsafe { Listener::new(kind, text(name), events) }) else {
-            return original.call(main_loop, name, properties, events, data);
+            return call.pass_on();
         };
-        let node = original.call(main_loop, name, properties, table, data);
+        let node = call.function.call((main_loop, name, properties, table, data));
         listener.listen_to(node);
         node
     })
@@ -248,34 +241,34 @@ fn new_simple(original: NewSimple, kind: &'static Kind) -> NewSimple {
 fn add_listener(library: &Loaded<'_>, original: AddListener, kind: &'static Kind) -> AddListener {
     // SAFETY: it is this kind's getter.
     let getter = unsafe { NameGetter::new(library, kind.get_name) };
-    original.wrap(move |original, node, hook, events, data| {
+    original.wrap(move |call, (node, hook, events, data)| {
         // SAFETY: these are the program's arguments.
         let ours = unsafe { Listener::new(kind, getter.name(node), events) };
-        let table = ours.map_or(events, |(listener, table)| {
-            listener.listen_to(node);
-            table
-        });
-        original.call(node, hook, table, data);
+        let Some((listener, table)) = ours else { return call.pass_on() };
+        listener.listen_to(node);
+        call.function.call((node, hook, table, data));
     })
 }
 
 fn connect_stream(library: &Loaded<'_>, original: ConnectStream) -> ConnectStream {
     // SAFETY: that is its signature in version.h.
-    let get_version: Option<GetVersion> = unsafe { sibling(library, "pw_get_library_version") };
-    original.wrap(move |original, stream, direction, target, flags, params, count| {
+    let get_version: Option<GetVersion> =
+        unsafe { Function::of(library, "pw_get_library_version") };
+    original.wrap(move |call, (stream, _, _, flags, ..)| {
         // SAFETY: it returns a constant string.
-        let version = get_version.map_or(&[][..], |get| unsafe { text(get.call()) });
+        let version = get_version.map_or(&[][..], |get| unsafe { text(get.call(())) });
         // Before 1.1, `trigger_done` runs in the main loop whatever the flags say.
         let is_old = version.starts_with(b"0.") || version.starts_with(b"1.0.");
         let heeded = if is_old { flags & !PW_STREAM_FLAG_RT_TRIGGER_DONE } else { flags };
-        connect(stream, heeded, || original.call(stream, direction, target, flags, params, count))
+        connect(stream, heeded, || call.pass_on())
     })
 }
 
-fn connect_filter(_: &Loaded<'_>, original: ConnectFilter) -> ConnectFilter {
-    original.wrap(|original, filter, flags, params, count| {
-        connect(filter, flags, || original.call(filter, flags, params, count))
-    })
+fn connect_filter(
+    call: Call<ConnectFilter>,
+    (filter, flags, ..): Arguments<ConnectFilter>,
+) -> c_int {
+    connect(filter, flags, || call.pass_on())
 }
 
 fn connect(node: Opaque, flags: u32, call: impl FnOnce() -> c_int) -> c_int {

@@ -2,10 +2,10 @@
 
 use std::ffi::c_int;
 
-use super::function::{Function, entry_point};
-use super::{Opaque, sibling};
+use super::Opaque;
 use crate::checks::callback::Detected;
 use crate::checks::timing::AudioBlock;
+use crate::detect::pointer::Function;
 use crate::detect::redirect::EntryPoint;
 use crate::detect::threads;
 use crate::detect::transport::is_transport;
@@ -29,29 +29,26 @@ fn set_callback(library: &Loaded<'_>, original: SetCallback) -> SetCallback {
     // SAFETY: these are their signatures in stream.h and sample.h.
     let (get_spec, frame_bytes) = unsafe {
         (
-            sibling::<fn(Opaque) -> *const Spec>(library, "pa_stream_get_sample_spec"),
-            sibling::<fn(*const Spec) -> usize>(library, "pa_frame_size"),
+            Function::<fn(Opaque) -> *const Spec>::of(library, "pa_stream_get_sample_spec"),
+            Function::<fn(*const Spec) -> usize>::of(library, "pa_frame_size"),
         )
     };
     let block = move |stream, bytes: usize| {
-        let spec = get_spec?.call(stream);
+        let spec = get_spec?.call((stream,));
         // SAFETY: it is null, or lives as long as the stream.
         let rate = unsafe { spec.as_ref() }?.rate;
-        Some(AudioBlock::new(bytes.checked_div(frame_bytes?.call(spec))? as u32, rate.into()))
+        Some(AudioBlock::new(bytes.checked_div(frame_bytes?.call((spec,)))? as u32, rate.into()))
     };
-    original.wrap(move |original, stream, callback, data| {
+    original.wrap(move |call, (stream, callback, data)| {
         let Some(callback) = callback.filter(|it| !is_transport(it.code())) else {
-            return original.call(stream, callback, data);
+            return call.pass_on();
         };
         let context = Detected::new("PulseAudio", b"", callback.code());
-        let wrapper = callback.wrap(move |callback, stream, bytes, data| {
+        let wrapper = callback.wrap(move |call, (stream, bytes, _)| {
             // Between callbacks, the thread runs PulseAudio's main loop.
             threads::leave_to_callbacks();
-            context.run(
-                || block(stream, bytes).unwrap_or(AudioBlock::UNKNOWN),
-                || callback.call(stream, bytes, data),
-            );
+            context.run(|| block(stream, bytes).unwrap_or(AudioBlock::UNKNOWN), || call.pass_on());
         });
-        original.call(stream, Some(wrapper), data);
+        call.function.call((stream, Some(wrapper), data));
     })
 }

@@ -5,21 +5,21 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Opaque;
-use super::function::{Function, entry_point};
 use crate::checks::callback::Detected;
 use crate::checks::privately;
 use crate::checks::timing::AudioBlock;
+use crate::detect::pointer::{Arguments, Call, Function};
 use crate::detect::redirect::EntryPoint;
 use crate::loader::{self, Loaded};
 
 pub const ENTRY_POINTS: &[EntryPoint] =
-    &[entry_point!(OPEN_AUDIO, open_audio), entry_point!("SDL_OpenAudioDevice", open_device)];
+    &[entry_point!(OPEN_AUDIO => open_audio), entry_point!("SDL_OpenAudioDevice", open_device)];
 
 /// Gone from SDL3, whose `SDL_OpenAudioDevice` has another signature.
 const OPEN_AUDIO: &str = "SDL_OpenAudio";
 
 type Callback = Function<fn(Opaque, Opaque, c_int)>;
-type OpenAudio = Function<fn(*mut Spec, *mut Spec) -> c_int>;
+type OpenAudio = fn(*mut Spec, *mut Spec) -> c_int;
 type OpenDevice = Function<fn(Opaque, c_int, *mut Spec, *mut Spec, c_int) -> u32>;
 
 /// `SDL_AudioSpec`.
@@ -50,19 +50,17 @@ pub fn block(bytes: c_int, format: u32, channels: u32, frequency: u32) -> AudioB
     frames.map_or(AudioBlock::UNKNOWN, |frames| AudioBlock::new(frames, frequency.into()))
 }
 
-fn open_audio(_: &Loaded<'_>, original: OpenAudio) -> OpenAudio {
-    original.wrap(|original, desired, obtained| {
-        // SAFETY: these are the program's arguments.
-        unsafe { open(desired, obtained, |desired| original.call(desired, obtained)) }
-    })
+fn open_audio(call: Call<OpenAudio>, (desired, obtained): Arguments<OpenAudio>) -> c_int {
+    // SAFETY: these are the program's arguments.
+    unsafe { open(desired, obtained, |desired| call.function.call((desired, obtained))) }
 }
 
 fn open_device(library: &Loaded<'_>, original: OpenDevice) -> OpenDevice {
     if library.symbol(OPEN_AUDIO).is_none() {
         return original;
     }
-    original.wrap(|original, device, capture, desired, obtained, changes| {
-        let call = |desired| original.call(device, capture, desired, obtained, changes);
+    original.wrap(|call, (device, capture, desired, obtained, changes)| {
+        let call = |desired| call.function.call((device, capture, desired, obtained, changes));
         // SAFETY: these are the program's arguments.
         unsafe { open(desired, obtained, call) }
     })
@@ -85,12 +83,12 @@ unsafe fn open<R>(desired: *mut Spec, obtained: *mut Spec, call: impl FnOnce(*mu
     let context = Detected::new("SDL2", b"", callback.code());
     // A device starts paused, so this is filled in before its first callback.
     let layout: &[AtomicU32; 3] = Box::leak(Box::default());
-    let wrapper = Some(callback.wrap(move |callback, userdata, stream, bytes| {
+    let wrapper = Some(callback.wrap(move |call, (.., bytes)| {
         let block = || {
             let [format, channels, frequency] = layout.each_ref().map(|field| field.load(Relaxed));
             block(bytes, format, channels, frequency)
         };
-        context.run(block, || callback.call(userdata, stream, bytes));
+        context.run(block, || call.pass_on());
     }));
 
     let mut spec = Spec { callback: wrapper, ..asked };

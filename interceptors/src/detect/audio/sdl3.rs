@@ -5,13 +5,13 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::function::{Function, entry_point};
+use super::Opaque;
 use super::registry::Registry;
 use super::sdl2::{self, is_compatibility_layer};
-use super::{Opaque, sibling};
 use crate::checks::callback::Detected;
 use crate::checks::scopes;
 use crate::checks::timing::AudioBlock;
+use crate::detect::pointer::{Arguments, Call, Function};
 use crate::detect::redirect::EntryPoint;
 use crate::loader::Loaded;
 
@@ -20,10 +20,8 @@ use crate::loader::Loaded;
 /// since they also take locks that SDL does not hold for a callback.
 macro_rules! stream_function {
     ($symbol:literal, $side:expr, fn($($argument:ident: $type:ty),*) -> $result:ty) => {
-        entry_point!($symbol, |_, original: Function<fn(Opaque, $($type),*) -> $result>| {
-            original.wrap(|original, stream, $($argument),*| {
-                on_stream(stream, $side, || original.call(stream, $($argument),*))
-            })
+        entry_point!($symbol => |call: Call<fn(Opaque, $($type),*) -> $result>, (stream, ..)| {
+            on_stream(stream, $side, || call.pass_on())
         })
     };
 }
@@ -32,7 +30,7 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("SDL_OpenAudioDeviceStream", open_device_stream),
     entry_point!("SDL_SetAudioStreamGetCallback", |library, set| setter(library, set, Side::Get)),
     entry_point!("SDL_SetAudioStreamPutCallback", |library, set| setter(library, set, Side::Put)),
-    entry_point!("SDL_SetAudioPostmixCallback", set_postmix),
+    entry_point!("SDL_SetAudioPostmixCallback" => set_postmix),
     stream_function!("SDL_GetAudioStreamData", GET, fn(data: Opaque, bytes: c_int) -> c_int),
     stream_function!("SDL_PutAudioStreamData", PUT, fn(data: Opaque, bytes: c_int) -> bool),
     stream_function!(
@@ -73,7 +71,7 @@ type Callback = Option<Function<fn(Opaque, Opaque, c_int, c_int)>>;
 type Postmix = Option<Function<fn(Opaque, *const Spec, Opaque, c_int)>>;
 type OpenDeviceStream = Function<fn(u32, Opaque, Callback, Opaque) -> Opaque>;
 type SetCallback = Function<fn(Opaque, Callback, Opaque) -> bool>;
-type SetPostmix = Function<fn(u32, Postmix, Opaque) -> bool>;
+type SetPostmix = fn(u32, Postmix, Opaque) -> bool;
 type GetFormat = Option<Function<fn(Opaque, *mut Spec, *mut Spec) -> bool>>;
 
 /// `SDL_AudioSpec`.
@@ -124,15 +122,16 @@ fn on_stream<R>(stream: Opaque, side: Option<Side>, call: impl FnOnce() -> R) ->
 
 fn get_format(library: &Loaded<'_>) -> GetFormat {
     // SAFETY: that is its signature in SDL_audio.h, and it only gets streams that SDL gave us.
-    unsafe { sibling(library, "SDL_GetAudioStreamFormat") }
+    unsafe { Function::of(library, "SDL_GetAudioStreamFormat") }
 }
 
 fn open_device_stream(library: &Loaded<'_>, original: OpenDeviceStream) -> OpenDeviceStream {
     let get_format = get_format(library);
-    original.wrap(move |original, device, spec, callback, userdata| {
+    original.wrap(move |call, (device, spec, callback, userdata)| {
         // Bit 0 of a device's id, default devices included, is set for playback.
         let side = if device & 1 == 1 { Side::Get } else { Side::Put };
-        let stream = original.call(device, spec, checked(callback, side, get_format), userdata);
+        let callback = checked(callback, side, get_format);
+        let stream = call.function.call((device, spec, callback, userdata));
         STREAMS.entry((stream as usize, 0));
         stream
     })
@@ -140,10 +139,10 @@ fn open_device_stream(library: &Loaded<'_>, original: OpenDeviceStream) -> OpenD
 
 fn setter(library: &Loaded<'_>, original: SetCallback, side: Side) -> SetCallback {
     let get_format = get_format(library);
-    original.wrap(move |original, stream, callback, userdata| {
+    original.wrap(move |call, (stream, callback, userdata)| {
         STREAMS.entry((stream as usize, 0));
         let callback = checked(callback, side, get_format);
-        on_stream(stream, None, || original.call(stream, callback, userdata))
+        on_stream(stream, None, || call.function.call((stream, callback, userdata)))
     })
 }
 
@@ -153,8 +152,8 @@ fn checked(callback: Callback, side: Side, get_format: GetFormat) -> Callback {
         return Some(callback);
     }
     let context = Detected::new(API, b"", callback.code());
-    Some(callback.wrap(move |callback, userdata, stream, additional, total| {
-        let call = || callback.call(userdata, stream, additional, total);
+    Some(callback.wrap(move |call, (_, stream, additional, total)| {
+        let call = || call.pass_on();
         let Some(state) = STREAMS.get((stream as usize, 0)) else { return call() };
         if state.program_calls[side as usize].load(Relaxed) != 0 {
             return call();
@@ -166,7 +165,7 @@ fn checked(callback: Callback, side: Side, get_format: GetFormat) -> Callback {
                 Side::Put => (null_mut(), &raw mut spec, additional),
             };
             if let Some(get_format) = get_format {
-                get_format.call(stream, from, to);
+                get_format.call((stream, from, to));
             }
             spec.block(bytes)
         };
@@ -176,17 +175,13 @@ fn checked(callback: Callback, side: Side, get_format: GetFormat) -> Callback {
     }))
 }
 
-fn set_postmix(_: &Loaded<'_>, original: SetPostmix) -> SetPostmix {
-    original.wrap(|original, device, callback, userdata| {
-        let callback = callback.map(|callback| {
-            let context = Detected::new(API, b"", callback.code());
-            callback.wrap(move |callback, userdata, spec, buffer, bytes| {
-                // SAFETY: SDL passes the format of the buffer.
-                let block =
-                    || unsafe { spec.as_ref() }.map_or(AudioBlock::UNKNOWN, |s| s.block(bytes));
-                context.run(block, || callback.call(userdata, spec, buffer, bytes));
-            })
-        });
-        original.call(device, callback, userdata)
-    })
+fn set_postmix(call: Call<SetPostmix>, (device, callback, data): Arguments<SetPostmix>) -> bool {
+    let Some(callback) = callback else { return call.pass_on() };
+    let context = Detected::new(API, b"", callback.code());
+    let wrapper = callback.wrap(move |call, (_, spec, _, bytes)| {
+        // SAFETY: SDL passes the format of the buffer.
+        let block = || unsafe { spec.as_ref() }.map_or(AudioBlock::UNKNOWN, |it| it.block(bytes));
+        context.run(block, || call.pass_on());
+    });
+    call.function.call((device, Some(wrapper), data))
 }

@@ -17,18 +17,17 @@ use vst3::Steinberg::{
 };
 
 use super::Opaque;
-use super::function::{Function, Slot, entry_point};
 use super::instance::{Api, Instance};
 use super::registry::Registry;
 use crate::checks::callback::Detected;
-use crate::checks::privately;
-use crate::checks::scopes;
+use crate::checks::{privately, scopes};
+use crate::detect::pointer::{Arguments, Call, slot};
 use crate::detect::redirect::EntryPoint;
 use crate::loader::Loaded;
 use crate::sys::sync::{Lock, Torn};
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[
-    entry_point!("GetPluginFactory", get_factory),
+    entry_point!("GetPluginFactory" => get_factory),
     EntryPoint { symbol: "PyInit_pedalboard_native", wrap: distrust_modes },
 ];
 
@@ -39,10 +38,8 @@ const FACTORIES: [TUID; 3] = [IPluginFactory_iid, IPluginFactory2_iid, IPluginFa
 const ROUTE: [TUID; 5] =
     [FUnknown_iid, IPluginBase_iid, IComponent_iid, IEditController_iid, IAudioProcessor_iid];
 
-type GetFactory = Function<fn() -> *mut IPluginFactory>;
-type QueryInterface = Function<fn(*mut FUnknown, *const TUID, *mut Opaque) -> tresult>;
-type CreateInstance =
-    Function<fn(*mut IPluginFactory, *const c_char, *const c_char, *mut Opaque) -> tresult>;
+type Query = fn(*mut FUnknown, *const TUID, *mut Opaque) -> tresult;
+type Create = fn(*mut IPluginFactory, *const c_char, *const c_char, *mut Opaque) -> tresult;
 
 /// A class's name, as `PClassInfo` holds it.
 type Name = [u8; 64];
@@ -63,23 +60,15 @@ fn is_offline(mode: i32) -> bool {
     mode == ProcessModes_::kOffline as i32 && !MODES_DISTRUSTED.load(Relaxed)
 }
 
-fn get_factory(_: &Loaded<'_>, original: GetFactory) -> GetFactory {
-    original.wrap(|original| {
-        let factory = original.call();
-        // SAFETY: the plugin has just returned it.
-        unsafe { adopt(factory.cast(), &IPluginFactory_iid, || [0; _]) };
-        factory
-    })
+fn get_factory(call: Call<fn() -> *mut IPluginFactory>, (): ()) -> *mut IPluginFactory {
+    let factory = call.pass_on();
+    // SAFETY: the plugin has just returned it.
+    unsafe { adopt(factory.cast(), &IPluginFactory_iid, || [0; _]) };
+    factory
 }
 
-fn create_instance(
-    original: CreateInstance,
-    factory: *mut IPluginFactory,
-    class: *const c_char,
-    iid: *const c_char,
-    object: *mut Opaque,
-) -> tresult {
-    let result = scopes::preparing(|| original.call(factory, class, iid, object));
+fn create(call: Call<Create>, (factory, class, iid, object): Arguments<Create>) -> tresult {
+    let result = scopes::preparing(|| call.pass_on());
     if result == kResultOk {
         // SAFETY: success shows that both ids are valid, and that `object` is of that interface.
         unsafe { adopt(*object, &*iid.cast(), || class_name(factory, &*class.cast())) };
@@ -87,13 +76,8 @@ fn create_instance(
     result
 }
 
-fn query_interface(
-    original: QueryInterface,
-    this: *mut FUnknown,
-    iid: *const TUID,
-    object: *mut Opaque,
-) -> tresult {
-    let result = original.call(this, iid, object);
+fn query(call: Call<Query>, (this, iid, object): Arguments<Query>) -> tresult {
+    let result = call.pass_on();
     if result == kResultOk {
         let read = |name: &Lock<Name>| privately(|it| *name.lock(it).unwrap_or_else(Torn::keep));
         let name = || NAMES.get((this as usize, 0)).map_or([0; _], read);
@@ -109,11 +93,11 @@ unsafe fn class_name(factory: *mut IPluginFactory, class: &TUID) -> Name {
     // SAFETY: the caller's promise. A `PClassInfo` is plain bytes, and indices stay in range.
     let info = scopes::unchecked(|| unsafe {
         let methods = (*factory).vtbl;
-        let count = Slot::at(&raw const (*methods).countClasses).get()?.call(factory);
-        let describe = Slot::at(&raw const (*methods).getClassInfo).get()?;
+        let count = slot!(methods.countClasses).get()?.call((factory,));
+        let describe = slot!(methods.getClassInfo).get()?;
         (0..count).find_map(|index| {
             let mut info: PClassInfo = std::mem::zeroed();
-            (describe.call(factory, index, &raw mut info) == kResultOk && info.cid == *class)
+            (describe.call((factory, index, &raw mut info)) == kResultOk && info.cid == *class)
                 .then_some(info)
         })
     });
@@ -133,14 +117,14 @@ unsafe fn adopt(object: Opaque, iid: &TUID, name: impl FnOnce() -> Name) {
     privately(|private| *kept.lock(private).unwrap_or_else(Torn::keep) = name);
     // SAFETY: the caller's promise. Every interface begins with `FUnknown`.
     unsafe {
-        Slot::at(&raw const (*(*object.cast::<FUnknown>()).vtbl).queryInterface)
-            .wrap(query_interface);
+        let methods = (*object.cast::<FUnknown>()).vtbl;
+        slot!(methods.queryInterface).wrap(query);
         if is_factory {
-            Slot::at(&raw const (*(*object.cast::<IPluginFactory>()).vtbl).createInstance)
-                .wrap(create_instance);
+            let methods = (*object.cast::<IPluginFactory>()).vtbl;
+            slot!(methods.createInstance).wrap(create);
         } else if *iid == IComponent_iid {
-            Slot::at(&raw const (*(*object.cast::<IComponent>()).vtbl).setActive)
-                .wrap(|original, this, state| scopes::preparing(|| original.call(this, state)));
+            let methods = (*object.cast::<IComponent>()).vtbl;
+            slot!(methods.setActive).wrap(super::prepare);
         } else if *iid == IAudioProcessor_iid {
             adopt_processor(object.cast(), name.split(|&byte| byte == 0).next().unwrap_or(&[]));
         }
@@ -153,29 +137,22 @@ unsafe fn adopt_processor(processor: *mut IAudioProcessor, name: &[u8]) {
     // SAFETY: the caller's promise. The host passes null or valid data to these methods.
     unsafe {
         let methods = (*processor).vtbl;
-        let process = Slot::at(&raw const (*methods).process);
+        let process = slot!(methods.process);
         if let Some(process) = process.get() {
             Instance::of(processor).context.set(Detected::new(API.name, name, process.code()));
         }
-        process.wrap(|original, this, data| {
-            let call = || original.call(this, data);
-            match data.as_ref().map(|data| (data.processMode, data.numSamples)) {
-                Some((mode, _)) if is_offline(mode) => super::offline(call),
-                block => {
-                    let frames = block.and_then(|(_, frames)| frames.try_into().ok());
-                    API.run(this, original.address(), frames, call)
-                }
-            }
+        process.wrap(|call, (this, data)| match data.as_ref() {
+            Some(data) if is_offline(data.processMode) => super::offline(|| call.pass_on()),
+            data => API.run(call, this, data.and_then(|it| it.numSamples.try_into().ok())),
         });
-        Slot::at(&raw const (*methods).setProcessing).wrap(|original, this, state| {
-            API.run_beside(this, "setProcessing", original.address(), || original.call(this, state))
-        });
-        Slot::at(&raw const (*methods).setupProcessing).wrap(|original, this, setup| {
+        slot!(methods.setProcessing)
+            .wrap(|call, (this, _)| API.run_beside(call, this, "setProcessing"));
+        slot!(methods.setupProcessing).wrap(|call, (this, setup)| {
             if let Some(setup) = setup.as_ref() {
                 Instance::of(this).set_sample_rate(setup.sampleRate);
                 Instance::of(this).set_offline(is_offline(setup.processMode));
             }
-            scopes::preparing(|| original.call(this, setup))
+            scopes::preparing(|| call.pass_on())
         });
     }
 }

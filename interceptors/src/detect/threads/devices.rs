@@ -6,6 +6,7 @@ use std::ffi::{c_int, c_uint};
 use rtsan_core::calls::devices::libraries;
 pub use rtsan_core::calls::devices::{Use, serves_callbacks, use_of};
 
+use crate::detect::pointer::Function;
 use crate::detect::redirect::Redirects;
 use crate::detect::site::Site;
 use crate::loader::{self, Loaded};
@@ -39,35 +40,23 @@ pub fn alsa_duration_ns(
     device: usize,
     frames: Option<usize>,
 ) -> Option<u64> {
-    type Current = unsafe extern "C" fn(usize, *mut u64) -> c_int;
-    type Get<T> = unsafe extern "C" fn(*const u64, *mut T, *mut c_int) -> c_int;
-    const NAMES: [&str; 4] = [
-        "snd_pcm_hw_params_sizeof",
-        "snd_pcm_hw_params_current",
-        "snd_pcm_hw_params_get_rate",
-        "snd_pcm_hw_params_get_period_size",
-    ];
-    let found = loader::read(private, function, |alsa| NAMES.map(|name| alsa.symbol(name)));
-    let [bytes, current, get_rate, get_period] = found.filter(|_| device != 0)?;
+    type Get<T> = Function<fn(*const u64, *mut T, *mut c_int) -> c_int>;
     // SAFETY: these are the functions' types. They only copy from the open device that the program
     // is passing, into a buffer of the size that the library asks for.
-    unsafe {
-        use std::mem::transmute;
-        let (mut parameters, mut rate, mut period, mut rounding) = ([0_u64; 128], 0, 0, 0);
-        let is_known = transmute::<usize, extern "C" fn() -> usize>(bytes?)()
-            <= size_of_val(&parameters)
-            && transmute::<usize, Current>(current?)(device, parameters.as_mut_ptr()) == 0
-            && transmute::<usize, Get<c_uint>>(get_rate?)(
-                parameters.as_ptr(),
-                &raw mut rate,
-                &raw mut rounding,
-            ) == 0
-            && transmute::<usize, Get<usize>>(get_period?)(
-                parameters.as_ptr(),
-                &raw mut period,
-                &raw mut rounding,
-            ) == 0;
-        let frames = is_known.then_some(frames.unwrap_or(period) as u64)?;
-        frames.checked_mul(1_000_000_000)?.checked_div(rate.into())
-    }
+    let (bytes, current, get_rate, get_period) = loader::read(private, function, |alsa| unsafe {
+        Some((
+            Function::<fn() -> usize>::of(&alsa, "snd_pcm_hw_params_sizeof")?,
+            Function::<fn(usize, *mut u64) -> c_int>::of(&alsa, "snd_pcm_hw_params_current")?,
+            Get::<c_uint>::of(&alsa, "snd_pcm_hw_params_get_rate")?,
+            Get::<usize>::of(&alsa, "snd_pcm_hw_params_get_period_size")?,
+        ))
+    })??;
+    let (mut parameters, mut rate, mut period, mut rounding) = ([0_u64; 128], 0, 0, 0);
+    let is_known = device != 0
+        && bytes.call(()) <= size_of_val(&parameters)
+        && current.call((device, parameters.as_mut_ptr())) == 0
+        && get_rate.call((parameters.as_ptr(), &raw mut rate, &raw mut rounding)) == 0
+        && get_period.call((parameters.as_ptr(), &raw mut period, &raw mut rounding)) == 0;
+    let frames = is_known.then_some(frames.unwrap_or(period) as u64)?;
+    frames.checked_mul(1_000_000_000)?.checked_div(rate.into())
 }

@@ -5,9 +5,10 @@ use std::num::NonZeroUsize;
 
 use rtsan_core::hash::mix;
 
+use super::overwrite::overwrite;
+use super::site::or_give_up;
 use crate::checks::privately;
-use crate::detect::overwrite::overwrite;
-use crate::detect::site::or_give_up;
+use crate::loader::Loaded;
 use crate::sys::index::Index;
 use crate::sys::thunk::{self, Word};
 
@@ -32,6 +33,35 @@ impl<S> PartialEq for Function<S> {
     }
 }
 
+/// A type such as `fn(A, B) -> R`, which describes a C function.
+pub trait Signature: 'static {
+    /// A tuple.
+    type Arguments: Copy;
+    type Result;
+
+    /// # Safety
+    /// `address` is a function of this signature, which can take the arguments.
+    unsafe fn call(address: usize, arguments: Self::Arguments) -> Self::Result;
+
+    /// The function that the thunk of a `Body` jumps to.
+    fn entry<Body: Fn(usize, Self::Arguments) -> Self::Result + 'static>() -> usize;
+}
+
+pub type Arguments<S> = <S as Signature>::Arguments;
+
+/// A call that a wrapper has caught, and has yet to pass on.
+pub struct Call<S: Signature> {
+    pub function: Function<S>,
+    arguments: S::Arguments,
+}
+
+impl<S: Signature> Call<S> {
+    #[inline(always)]
+    pub fn pass_on(&self) -> S::Result {
+        self.function.call(self.arguments)
+    }
+}
+
 /// What a thunk carries for a closure that captures something. One that captures nothing needs
 /// only its word, so more instances and more reloads of a plugin need no more thunks.
 struct Closure<Body> {
@@ -42,11 +72,26 @@ struct Closure<Body> {
 /// The word that each of our thunks was made with.
 static WORDS: Index<usize> = Index::new();
 
-impl<S> Function<S> {
+impl<S: Signature> Function<S> {
     /// # Safety
     /// `address` is null, or a function of this signature that will be called as its API allows.
     pub unsafe fn at(address: usize) -> Option<Self> {
         Some(Self(NonZeroUsize::new(address)?, PhantomData))
+    }
+
+    /// A function that `library` exports.
+    ///
+    /// # Safety
+    /// As for [`at`](Self::at).
+    pub unsafe fn of(library: &Loaded<'_>, symbol: &str) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::at(library.symbol(symbol)?) }
+    }
+
+    #[inline(always)]
+    pub fn call(self, arguments: S::Arguments) -> S::Result {
+        // SAFETY: it has this signature, and its maker vouched for the arguments.
+        unsafe { S::call(self.address(), arguments) }
     }
 
     pub fn address(self) -> usize {
@@ -66,22 +111,39 @@ impl<S> Function<S> {
         self.word().unwrap_or(self.address())
     }
 
-    /// A function that jumps to `entry`, which gets `word` and `body` back from [`unpack`].
-    fn make<Body>(entry: usize, word: usize, body: Body) -> Option<Self> {
+    /// A C function that calls `body` with `word` and its own arguments.
+    pub fn new<Body>(word: usize, body: Body) -> Option<Self>
+    where
+        Body: Fn(usize, S::Arguments) -> S::Result + Sync + 'static,
+    {
         privately(|private| {
             let carried = match size_of::<Body>() {
                 0 => word,
                 _ => Box::into_raw(Box::new(Closure { word, body })).expose_provenance(),
             };
-            let address = or_give_up(private, thunk::new(private, entry, carried))?;
+            let address = or_give_up(private, thunk::new(private, S::entry::<Body>(), carried))?;
             WORDS.get_or_insert(private, mix(0, address as u64), || Some(word));
             Some(Self(NonZeroUsize::new(address)?, PhantomData))
         })
     }
+
+    /// A stand-in that gives each call to `body`. One of our wrappers stays as it is: tables are
+    /// met many times, and APIs call themselves.
+    pub fn wrap(self, body: impl Fn(Call<S>, S::Arguments) -> S::Result + Sync + 'static) -> Self {
+        if self.is_wrapper() {
+            return self;
+        }
+        let wrapper = Self::new(self.address(), move |word, arguments| {
+            // SAFETY: the word is this function's address, which is not null.
+            let function = unsafe { Self::at(word).unwrap_unchecked() };
+            body(Call { function, arguments }, arguments)
+        });
+        wrapper.unwrap_or(self)
+    }
 }
 
 /// # Safety
-/// A thunk that [`Function::make`] made for a `Body` carried the word.
+/// A thunk that [`Function::new`] made for a `Body` carried the word.
 #[inline(always)]
 unsafe fn unpack<Body>(carried: Word) -> (usize, &'static Body) {
     // SAFETY: a closure is never freed, and one without a size may be anywhere.
@@ -109,7 +171,7 @@ impl<S> Field for Option<Function<S>> {
 /// lies around it (a derived class, RTTI, further methods), and plugins rely on both.
 pub struct Slot<S>(*const Option<Function<S>>);
 
-impl<S> Slot<S> {
+impl<S: Signature> Slot<S> {
     /// # Safety
     /// `field` outlives the slot, and what it holds meets the terms of [`Function::at`].
     pub unsafe fn at<F: Field<Signature = S>>(field: *const F) -> Self {
@@ -121,15 +183,24 @@ impl<S> Slot<S> {
         unsafe { self.0.read_volatile() }
     }
 
-    fn replace(&self, wrap: impl FnOnce(Function<S>) -> Function<S>) {
+    /// Wraps the function in the slot, if there is one.
+    pub fn wrap(&self, body: impl Fn(Call<S>, S::Arguments) -> S::Result + Sync + 'static) {
         let Some(original) = self.get() else { return };
-        let wrapper = wrap(original);
+        let wrapper = original.wrap(body);
         if wrapper != original {
             // SAFETY: the field is live, and the wrapper can stand in for what it held.
             unsafe { overwrite(self.0 as usize, wrapper.address()) };
         }
     }
 }
+
+/// The [`Slot`] that is a field behind a raw pointer. It needs an `unsafe` block.
+macro_rules! slot {
+    ($pointer:ident.$($field:tt)+) => {
+        $crate::detect::pointer::Slot::at(&raw const (*$pointer).$($field)+)
+    };
+}
+pub(super) use slot;
 
 macro_rules! arity {
     ($($argument:ident: $Argument:ident),*) => {
@@ -141,23 +212,21 @@ macro_rules! arity {
             type Signature = fn($($Argument),*) -> R;
         }
 
-        #[allow(dead_code, clippy::too_many_arguments, reason = "the same for every arity")]
-        impl<$($Argument,)* R> Function<fn($($Argument),*) -> R> {
+        impl<$($Argument: Copy + 'static,)* R: 'static> Signature for fn($($Argument),*) -> R {
+            type Arguments = ($($Argument,)*);
+            type Result = R;
+
             #[inline(always)]
-            pub fn call(self, $($argument: $Argument),*) -> R {
-                // SAFETY: it has this signature, and its maker vouched for the arguments.
+            unsafe fn call(address: usize, ($($argument,)*): Self::Arguments) -> R {
+                // SAFETY: the caller's promise.
                 unsafe {
-                    let function: unsafe extern "C-unwind" fn($($Argument),*) -> R =
-                        std::mem::transmute(self.address());
+                    let function: extern "C-unwind" fn($($Argument),*) -> R =
+                        std::mem::transmute(address);
                     function($($argument),*)
                 }
             }
 
-            /// A C function that calls `body` with `word` before its own arguments.
-            pub fn new<Body>(word: usize, body: Body) -> Option<Self>
-            where
-                Body: Fn(usize, $($Argument),*) -> R + Sync + 'static,
-            {
+            fn entry<Body: Fn(usize, Self::Arguments) -> R + 'static>() -> usize {
                 extern "C-unwind" fn entry<Body, $($Argument,)* R>(
                     $($argument: $Argument,)*
                     _: Word,
@@ -166,40 +235,13 @@ macro_rules! arity {
                     carried: Word,
                 ) -> R
                 where
-                    Body: Fn(usize, $($Argument),*) -> R + 'static,
+                    Body: Fn(usize, ($($Argument,)*)) -> R + 'static,
                 {
-                    // SAFETY: only the thunk from `make` leads here.
+                    // SAFETY: only the thunk from `Function::new` leads here.
                     let (word, body) = unsafe { unpack::<Body>(carried) };
-                    body(word, $($argument),*)
+                    body(word, ($($argument,)*))
                 }
-                Self::make(entry::<Body, $($Argument,)* R> as *const () as usize, word, body)
-            }
-
-            /// A stand-in that calls `body` with this function before its own arguments. One of
-            /// our wrappers stays as it is: tables are met many times, and APIs call themselves.
-            pub fn wrap<Body>(self, body: Body) -> Self
-            where
-                Body: Fn(Self, $($Argument),*) -> R + Sync + 'static,
-            {
-                if self.is_wrapper() {
-                    return self;
-                }
-                let wrapper = Self::new(self.address(), move |word, $($argument),*| {
-                    // SAFETY: the word is this function's address, which is not null.
-                    body(unsafe { Self::at(word).unwrap_unchecked() }, $($argument),*)
-                });
-                wrapper.unwrap_or(self)
-            }
-        }
-
-        #[allow(dead_code, reason = "the same for every arity")]
-        impl<$($Argument,)* R> Slot<fn($($Argument),*) -> R> {
-            /// Wraps the function in the slot, if there is one.
-            pub fn wrap<Body>(&self, body: Body)
-            where
-                Body: Fn(Function<fn($($Argument),*) -> R>, $($Argument),*) -> R + Sync + 'static,
-            {
-                self.replace(|original| original.wrap(body));
+                entry::<Body, $($Argument,)* R> as *const () as usize
             }
         }
     };
@@ -213,20 +255,3 @@ arity!(a: A, b: B, c: C, d: D);
 arity!(a: A, b: B, c: C, d: D, e: E);
 arity!(a: A, b: B, c: C, d: D, e: E, f: F);
 arity!(a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H);
-
-/// An `EntryPoint` for a function. `$wrap` takes the library and the function and returns its
-/// stand-in; the signature that it names must be the one in the API's header.
-macro_rules! entry_point {
-    ($symbol:expr, $wrap:expr) => {
-        $crate::detect::redirect::EntryPoint {
-            symbol: $symbol,
-            wrap: |library, address| {
-                // SAFETY: the symbol's name fixes its signature, and wrappers forward their calls.
-                let original = unsafe { $crate::detect::audio::function::Function::at(address) };
-                original.map_or(address, |original| $wrap(library, original).address())
-            },
-        }
-    };
-}
-
-pub(super) use entry_point;
