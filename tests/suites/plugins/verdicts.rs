@@ -111,7 +111,8 @@ fn ctrl_c_is_no_crash_and_leaves_no_player_behind() {
     running.signal_group(Signal::INT);
     let outcome = running.finish();
     assert_eq!(outcome.signal, Some(Signal::INT.as_raw()), "{outcome}");
-    assert_eq!(verdicts(&outcome)["hangs (LADSPA)"], "stopped");
+    // The player may not have told the plugin's name yet.
+    assert_eq!(Vec::from_iter(verdicts(&outcome).values()), ["stopped"]);
     assert!(!has_player());
 }
 
