@@ -73,7 +73,8 @@ fn lv2() {
 #[test]
 fn lv2_features_keep_their_rules_and_reach_their_bugs() {
     let scratch = Scratch::new();
-    let outcome = play("--plugin-id urn:rtsan:strict", strict(&scratch, "strict.lv2")).finish();
+    let bundle = strict(&scratch, "strict.lv2");
+    let outcome = play("--plugin-id urn:rtsan:strict", &bundle).finish();
     let bugs = [
         ("log", "when Mode moved to 2"),
         ("map", "when Mode moved to 3"),
@@ -85,6 +86,9 @@ fn lv2_features_keep_their_rules_and_reach_their_bugs() {
     ];
     assert_triggers(&outcome, &fixture("plugins/strict.lv2/strict.c"), &bugs);
     outcome.assert_reports("LV2_Log_Log::printf").assert_reports("LV2_URID_Map::map");
+    // The player's own output is shown only when it runs in the process.
+    let in_process = play("--plugin-id urn:rtsan:strict --in-process", bundle).finish();
+    in_process.assert_stderr_has("mode 2\n");
 }
 
 /// With the audio thread's whole step as a context, any call of the host's own would be a violation.

@@ -1,7 +1,7 @@
 //! The features that an LV2 plugin gets.
 
 use std::any::Any;
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, VaList, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
@@ -49,41 +49,39 @@ unsafe extern "C" fn plugin_unmaps(_: *mut c_void, id: u32) -> *const c_char {
     runtime::blocking(c"LV2_URID_Unmap::unmap", || unmap(id))
 }
 
-/// `LV2_Log_Log`. Stable Rust cannot define a variadic function, but on both processors one gets its
-/// named arguments as any other function does.
+/// `LV2_Log_Log`
 #[repr(C)]
 struct Log {
     /// The URID of `log:Trace`.
     handle: usize,
-    printf: unsafe extern "C" fn(usize, u32, *const c_char) -> c_int,
-    vprintf: unsafe extern "C" fn(usize, u32, *const c_char, *mut c_void) -> c_int,
+    printf: unsafe extern "C" fn(usize, u32, *const c_char, ...) -> c_int,
+    vprintf: unsafe extern "C" fn(usize, u32, *const c_char, VaList<'_>) -> c_int,
 }
 
 unsafe extern "C" {
-    /// Both processors pass a `va_list` as a pointer.
-    fn vdprintf(file: c_int, format: *const c_char, arguments: *mut c_void) -> c_int;
+    fn vdprintf(file: c_int, format: *const c_char, arguments: VaList<'_>) -> c_int;
+}
+
+unsafe extern "C" fn log_format(
+    trace: usize,
+    level: u32,
+    format: *const c_char,
+    list: ...
+) -> c_int {
+    // SAFETY: the plugin gives a format and its arguments.
+    unsafe { log_list(trace, level, format, list) }
 }
 
 /// Only traces may be logged in real time, and those are dropped.
-fn log_unless_trace(trace: usize, level: u32, print: impl FnOnce() -> c_int) -> c_int {
-    if level as usize == trace { 0 } else { runtime::blocking(c"LV2_Log_Log::printf", print) }
-}
-
-unsafe extern "C" fn log_format(trace: usize, level: u32, format: *const c_char) -> c_int {
-    // SAFETY: the plugin gives a C string.
-    log_unless_trace(trace, level, || unsafe {
-        libc::write(libc::STDERR_FILENO, format.cast(), libc::strlen(format)) as c_int
-    })
-}
-
 unsafe extern "C" fn log_list(
     trace: usize,
     level: u32,
     format: *const c_char,
-    list: *mut c_void,
+    list: VaList<'_>,
 ) -> c_int {
     // SAFETY: the plugin gives a format and its arguments.
-    log_unless_trace(trace, level, || unsafe { vdprintf(libc::STDERR_FILENO, format, list) })
+    let print = || unsafe { vdprintf(libc::STDERR_FILENO, format, list) };
+    if level as usize == trace { 0 } else { runtime::blocking(c"LV2_Log_Log::printf", print) }
 }
 
 /// The state never leaves this process, so a path can stand for itself.
