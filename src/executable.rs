@@ -14,10 +14,10 @@ use object::{NativeEndian as Native, Pod};
 use rustix::fs::{self, Access, AtFlags, FileType, Mode, OFlags, Stat, StatVfsMountFlags};
 use rustix::process::{getegid, geteuid, getgid, getuid};
 
-#[cfg(target_arch = "x86_64")]
-const OUR_MACHINE: elf::Machine = elf::EM_X86_64;
-#[cfg(target_arch = "aarch64")]
-const OUR_MACHINE: elf::Machine = elf::EM_AARCH64;
+const OUR_MACHINE: elf::Machine = cfg_select! {
+    target_arch = "x86_64" => elf::EM_X86_64,
+    target_arch = "aarch64" => elf::EM_AARCH64,
+};
 
 pub const ASAN_OPTIONS: &str = "ASAN_OPTIONS";
 /// GCC's AddressSanitizer otherwise refuses to start behind another preloaded library.
@@ -86,7 +86,7 @@ pub fn find(name: &OsStr, search_path: Option<&OsStr>) -> Option<PathBuf> {
         return Some(name.into());
     }
     std::env::split_paths(search_path.unwrap_or(DEFAULT_SEARCH_PATH.as_ref()))
-        .map(|folder| if folder.as_os_str().is_empty() { ".".into() } else { folder })
+        .map(|folder| if folder.is_empty() { ".".into() } else { folder })
         .map(|folder| folder.join(name))
         .find(|path| runnable(path).is_some())
 }

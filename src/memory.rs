@@ -54,8 +54,11 @@ pub fn map(source: Source<'_>, bytes: usize) -> Result<*mut c_void> {
         // SAFETY: the page is ours, and nothing refers to it yet.
         unsafe {
             let _ = mm::munlock(page, 1);
-            mm::mremap(page, 1, bytes, MremapFlags::MAYMOVE)
-                .inspect_err(|_| _ = mm::munmap(page, 1))
+            let grown = mm::mremap(page, 1, bytes, MremapFlags::MAYMOVE);
+            if grown.is_err() {
+                let _ = mm::munmap(page, 1);
+            }
+            grown
         }
     };
     // The program may have locked its memory unseen, and a file can be too large to risk that.

@@ -176,7 +176,7 @@ impl AudioThread<'_> {
             (self.transport, self.transport_changed) = (transport, true);
         }
         for block in 0..step.blocks as usize {
-            let events = step.events.get(block).map_or(&[][..], Vec::as_slice);
+            let events = step.events.get(block).map_or_default(Vec::as_slice);
             if step.occasion == Occasion::FirstBlock {
                 self.play_first_block(step.frames, step.signal, events);
             } else {

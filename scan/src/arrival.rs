@@ -71,13 +71,8 @@ pub fn arrive(
                     None => break,
                 },
                 Flow::Branch(test, target) => match registers.decide(test) {
-                    Some(taken) => {
-                        if taken {
-                            target
-                        } else {
-                            next
-                        }
-                    }
+                    Some(true) => target,
+                    Some(false) => next,
                     None if forks.insert(address) => {
                         paths.push((target, registers.clone(), machine.mark()));
                         next

@@ -78,10 +78,8 @@ impl Function {
     fn share_tails(&mut self) {
         let mut order = Vec::from_iter(0..self.blocks.len());
         order.sort_by_key(|&index| (self.blocks[index].site, self.blocks[index].start));
-        for pair in order.windows(2) {
-            let Ok([long, short]) = self.blocks.get_disjoint_mut([pair[0], pair[1]]) else {
-                continue;
-            };
+        for &pair in order.array_windows::<2>() {
+            let Ok([long, short]) = self.blocks.get_disjoint_mut(pair) else { continue };
             if (long.site, &long.exit, &long.next) == (short.site, &short.exit, &short.next)
                 && short.start <= short.site
                 && long.ops.ends_with(&short.ops)

@@ -44,7 +44,7 @@ impl Finding {
         let in_file = |frame: &Arc<Frame>| is_callback && frame.is_in(context.file.as_deref());
         let last = self.stack.iter().rposition(named);
         let last = last.or_else(|| self.stack.iter().rposition(in_file));
-        let frames = last.map_or(&[][..], |at| &self.stack[at..]);
+        let frames = last.map_or_default(|at| &self.stack[at..]);
         // A function has the same address as those that it was inlined into.
         frames.iter().position(|frame| !frame.inlined).map_or(&[], |at| &frames[at + 1..])
     }

@@ -186,7 +186,7 @@ fn vendored(file: &Path, homes: &[&Path]) -> Option<String> {
 fn in_folder(names: &str, path: &Path) -> Option<(PathBuf, String)> {
     let parts = Vec::from_iter(path.iter().map(|part| part.to_string_lossy()));
     let is_listed = |part: &str| names.split(' ').any(|name| name.eq_ignore_ascii_case(part));
-    let at = parts.windows(2).position(|pair| is_listed(&pair[0]))?;
+    let at = parts.array_windows().position(|[part, _]| is_listed(part))?;
     let name = &*parts[at + 1];
     let name = name.strip_suffix("-src").or(name.strip_suffix("-build")).unwrap_or(name);
     Some((path.iter().take(at + 1).collect(), name.into()))

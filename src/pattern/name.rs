@@ -49,7 +49,7 @@ pub fn bare_name(name: &str) -> &str {
     let mut name = without_suffixes(name);
     let mut signature = name;
     for qualifier in [" &&", " &", " volatile", " const"] {
-        signature = signature.strip_suffix(qualifier).unwrap_or(signature);
+        signature = signature.trim_suffix(qualifier);
     }
     match before_last_group(signature, b'(', b')') {
         Some(bare) if !bare.is_empty() && !bare.ends_with("operator") => name = bare,

@@ -32,7 +32,7 @@ impl Style {
     /// A path as reports show it. As in LLVM, the prefix may start anywhere in the path.
     pub fn path<'a>(&self, path: &'a str) -> Cow<'a, str> {
         let rest = path.split_once(&self.strip_path_prefix).map_or(path, |(_, rest)| rest);
-        printable(rest.strip_prefix("./").unwrap_or(rest))
+        printable(rest.trim_prefix("./"))
     }
 
     /// Each piece resets the colour itself, so that any line can be cut out of a log.

@@ -57,7 +57,7 @@ impl State {
     /// The `state:state` of a plugin or a preset, and whether all of it was understood.
     pub fn read(graph: &Graph, subject: &str) -> (Self, bool) {
         let mut this = Self::default();
-        let properties = graph.text(subject, state::STATE).map_or(&[][..], |it| graph.about(it));
+        let properties = graph.text(subject, state::STATE).map_or_default(|it| graph.about(it));
         for (key, node) in properties {
             if let Some((kind, bytes)) = atom_of(node) {
                 this.insert(map(key), map(kind), &bytes);

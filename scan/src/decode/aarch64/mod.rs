@@ -278,7 +278,8 @@ impl Lifter<'_> {
                 | Raw::SIMDRegisterElements(_, number, _)
                 | Raw::SIMDRegisterElementsLane(_, number, ..)
                 | Raw::SIMDRegisterGroup(_, number, ..) => self.ops.forget(lane(number as u8), 2),
-                _ => destination(operand).into_iter().for_each(|(it, _)| self.ops.forget(it, 1)),
+                _ if let Some((register, _)) = destination(operand) => self.ops.forget(register, 1),
+                _ => {}
             }
         }
         let sets_flags = matches!(
