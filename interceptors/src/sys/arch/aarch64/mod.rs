@@ -5,10 +5,9 @@ mod instruction;
 pub mod patch;
 mod registers;
 
-use std::arch::{asm, naked_asm};
+use std::arch::asm;
 use std::mem::offset_of;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 
 pub use registers::{AT_RISK, Registers, WideRegisters};
 
@@ -88,101 +87,16 @@ pub fn current_frame() -> Frame {
     Frame { pc, sp, fp }
 }
 
-/// Defines a function of up to one argument, which `$body` gets followed by its caller's frame.
-macro_rules! with_caller {
-    ($(#[$attribute:meta])* $name:ident => $body:path) => {
-        // SAFETY: the stub only fills argument registers and jumps, so `$body` returns for it.
-        #[unsafe(naked)]
-        $(#[$attribute])*
-        extern "C" fn $name() {
-            std::arch::naked_asm!(
-                ".cfi_startproc",
-                ".hidden {body}",
-                "bti c",
-                "mov x1, x30",
-                "mov x2, sp",
-                "mov x3, x29",
-                "b {body}",
-                ".cfi_endproc",
-                body = sym $body,
-            )
-        }
+/// The body of a [`with_caller`](super::with_caller) function.
+macro_rules! pass_caller {
+    () => {
+        "bti c; mov x1, x30; mov x2, sp; mov x3, x29; b {body}"
     };
 }
-pub(crate) use with_caller;
+pub(crate) use pass_caller;
 
-/// How many registers [`with_registers`] saves.
+/// How many registers [`with_registers`](super::with_registers) saves.
 pub const SAVED_REGISTERS: usize = 14;
-
-/// Calls `function` with `argument`, and with the registers that the caller will go on with: the
-/// return address, the stack pointer, the thread pointer, and those that a call preserves.
-///
-/// # Safety
-/// `function` can take `argument`.
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn with_registers(
-    argument: *const (),
-    function: unsafe extern "C-unwind" fn(*const (), &[AtomicU64; SAVED_REGISTERS]),
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "bti c",
-        "mov x2, sp",
-        "stp x29, x30, [sp, -128]!",
-        ".cfi_def_cfa_offset 128",
-        ".cfi_offset x29, -128",
-        ".cfi_offset x30, -120",
-        "mrs x3, tpidr_el0",
-        "stp x30, x2, [sp, 16]",
-        "stp x3, x19, [sp, 32]",
-        "stp x20, x21, [sp, 48]",
-        "stp x22, x23, [sp, 64]",
-        "stp x24, x25, [sp, 80]",
-        "stp x26, x27, [sp, 96]",
-        "stp x28, x29, [sp, 112]",
-        "mov x29, sp",
-        "mov x2, x1",
-        "add x1, sp, 16",
-        "blr x2",
-        "ldp x29, x30, [sp], 128",
-        ".cfi_def_cfa_offset 0",
-        ".cfi_restore x29",
-        ".cfi_restore x30",
-        "ret",
-        ".cfi_endproc",
-    )
-}
-
-/// Calls `function(argument)` on the stack that ends at `top`. Unwinders can follow it back.
-///
-/// # Safety
-/// The stack is aligned to 16 bytes, large enough and not in use.
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn switch_stack(
-    argument: *mut (),
-    function: unsafe extern "C-unwind" fn(*mut ()),
-    top: usize,
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "bti c",
-        "stp x29, x30, [sp, -16]!",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset x29, -16",
-        ".cfi_offset x30, -8",
-        "mov x29, sp",
-        ".cfi_def_cfa_register x29",
-        "mov sp, x2",
-        "blr x1",
-        "mov sp, x29",
-        "ldp x29, x30, [sp], 16",
-        ".cfi_def_cfa sp, 0",
-        ".cfi_restore x29",
-        ".cfi_restore x30",
-        "ret",
-        ".cfi_endproc",
-    )
-}
 
 /// Where the code that a signal interrupted was, given the stack pointer with which its handler
 /// returns and a way to read the stack.

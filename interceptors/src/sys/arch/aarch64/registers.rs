@@ -3,19 +3,15 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sys::Frame;
-
 /// What the slow entry saves, just below the caller's stack pointer. All scratch registers are
 /// here: GCC keeps values in them across calls to functions that it can see, and the vector
 /// calling convention keeps more of them than the usual one.
 #[repr(C)]
 pub struct Registers {
     /// The order of these two makes them a frame record.
-    frame_pointer: usize,
+    pub(in crate::sys::arch) frame_pointer: usize,
     pub return_address: usize,
-    /// Those past the sixth are kept apart, as other processors have no more.
-    arguments: [usize; 6],
-    more_arguments: [usize; 2],
+    pub(in crate::sys::arch) arguments: [usize; 8],
     x8_to_x15: [usize; 8],
     /// On entry the row's number or the site's address; on exit the function to go on to.
     pub destination: usize,
@@ -29,30 +25,6 @@ pub struct Registers {
 const _: () = assert!(size_of::<Registers>() == 688, "the stubs hold these offsets");
 
 impl Registers {
-    pub fn caller(&self) -> Frame {
-        Frame {
-            pc: self.return_address,
-            sp: std::ptr::from_ref(self).addr() + size_of::<Self>(),
-            fp: self.frame_pointer,
-        }
-    }
-
-    /// An integer or pointer argument.
-    ///
-    /// # Safety
-    /// From the ninth on, the caller passed it.
-    pub unsafe fn argument(&self, index: usize) -> usize {
-        let in_register = self.arguments.iter().chain(&self.more_arguments).nth(index);
-        // SAFETY: the other arguments are at the caller's stack pointer.
-        *in_register
-            .unwrap_or_else(|| unsafe { &*(self.caller().sp as *const usize).add(index - 8) })
-    }
-
-    /// The first six integer or pointer arguments.
-    pub fn arguments(&mut self) -> &mut [usize; 6] {
-        &mut self.arguments
-    }
-
     pub fn set_result(&mut self, result: usize) {
         self.arguments[0] = result;
     }

@@ -5,8 +5,7 @@ pub mod patch;
 mod registers;
 pub mod trap;
 
-use std::arch::{asm, naked_asm};
-use std::sync::atomic::AtomicU64;
+use std::arch::asm;
 
 pub use registers::{Registers, WideRegisters};
 
@@ -90,92 +89,16 @@ pub fn current_frame() -> Frame {
     Frame { pc, sp, fp }
 }
 
-/// Defines a function of up to one argument, which `$body` gets followed by its caller's frame.
-macro_rules! with_caller {
-    ($(#[$attribute:meta])* $name:ident => $body:path) => {
-        // SAFETY: the stub only fills argument registers and jumps, so `$body` returns for it.
-        #[unsafe(naked)]
-        $(#[$attribute])*
-        extern "C" fn $name() {
-            std::arch::naked_asm!(
-                ".cfi_startproc",
-                ".hidden {body}",
-                "mov rsi, [rsp]",
-                "lea rdx, [rsp + 8]",
-                "mov rcx, rbp",
-                "jmp {body}",
-                ".cfi_endproc",
-                body = sym $body,
-            )
-        }
+/// The body of a [`with_caller`](super::with_caller) function.
+macro_rules! pass_caller {
+    () => {
+        "mov rsi, [rsp]; lea rdx, [rsp + 8]; mov rcx, rbp; jmp {body}"
     };
 }
-pub(crate) use with_caller;
+pub(crate) use pass_caller;
 
-/// How many registers [`with_registers`] saves.
+/// How many registers [`with_registers`](super::with_registers) saves.
 pub const SAVED_REGISTERS: usize = 9;
-
-/// Calls `function` with `argument`, and with the registers that the caller will go on with: the
-/// return address, the stack pointer, the thread pointer, and those that a call preserves.
-///
-/// # Safety
-/// `function` can take `argument`.
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn with_registers(
-    argument: *const (),
-    function: unsafe extern "C-unwind" fn(*const (), &[AtomicU64; SAVED_REGISTERS]),
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, 72",
-        ".cfi_adjust_cfa_offset 72",
-        "mov rax, [rsp + 72]",
-        "mov [rsp], rax",
-        "lea rax, [rsp + 80]",
-        "mov [rsp + 8], rax",
-        "mov rax, fs:[0]",
-        "mov [rsp + 16], rax",
-        "mov [rsp + 24], rbx",
-        "mov [rsp + 32], rbp",
-        "mov [rsp + 40], r12",
-        "mov [rsp + 48], r13",
-        "mov [rsp + 56], r14",
-        "mov [rsp + 64], r15",
-        "mov rax, rsi",
-        "mov rsi, rsp",
-        "call rax",
-        "add rsp, 72",
-        ".cfi_adjust_cfa_offset -72",
-        "ret",
-        ".cfi_endproc",
-    )
-}
-
-/// Calls `function(argument)` on the stack that ends at `top`. Unwinders can follow it back.
-///
-/// # Safety
-/// The stack is aligned to 16 bytes, large enough and not in use.
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn switch_stack(
-    argument: *mut (),
-    function: unsafe extern "C-unwind" fn(*mut ()),
-    top: usize,
-) {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
-        "mov rsp, rdx",
-        "call rsi",
-        "leave",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-    )
-}
 
 /// Where the code that a signal interrupted was, given the stack pointer with which its handler
 /// returns and a way to read the stack.

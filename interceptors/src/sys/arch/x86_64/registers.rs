@@ -5,19 +5,17 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sys::Frame;
-
 /// What the slow entry saves, and below it what the stub and the caller pushed. All scratch
 /// registers are here, since GCC keeps values in them across calls to functions that it can see.
 #[repr(C)]
 pub struct Registers {
     vectors: [[u64; 2]; 16],
-    arguments: [usize; 6],
+    pub(in crate::sys::arch) arguments: [usize; 6],
     result: usize,
     r10_and_r11: [usize; 2],
     /// A register that the real function preserves: `rbx`.
     pub preserved: usize,
-    frame_pointer: usize,
+    pub(in crate::sys::arch) frame_pointer: usize,
     /// On entry the row's number or the site's address; on exit the function to go on to.
     pub destination: usize,
     pub return_address: usize,
@@ -26,30 +24,6 @@ pub struct Registers {
 const _: () = assert!(size_of::<Registers>() == 360, "the stubs hold these offsets");
 
 impl Registers {
-    pub fn caller(&self) -> Frame {
-        Frame {
-            pc: self.return_address,
-            sp: std::ptr::from_ref(self).addr() + size_of::<Self>(),
-            fp: self.frame_pointer,
-        }
-    }
-
-    /// An integer or pointer argument.
-    ///
-    /// # Safety
-    /// From the seventh on, the caller passed it.
-    pub unsafe fn argument(&self, index: usize) -> usize {
-        self.arguments.get(index).copied().unwrap_or_else(|| {
-            // SAFETY: the other arguments are at the caller's stack pointer.
-            unsafe { (self.caller().sp as *const usize).add(index - self.arguments.len()).read() }
-        })
-    }
-
-    /// The first six integer or pointer arguments.
-    pub fn arguments(&mut self) -> &mut [usize; 6] {
-        &mut self.arguments
-    }
-
     pub fn set_result(&mut self, result: usize) {
         self.result = result;
     }
