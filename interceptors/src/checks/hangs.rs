@@ -18,20 +18,22 @@ use crate::sys::index::Index;
 use crate::sys::local::{Zeroed, per_thread};
 use crate::sys::{Private, Untrapped, process};
 
-pub type Counters = [AtomicU64; Progress::COUNTERS];
-
 static ARE_WATCHED: AtomicBool = AtomicBool::new(false);
 
-per_thread!(fn own() -> PerThread = "__rtsan_hangs");
+per_thread!(fn own() -> Cell<Shown> = "__rtsan_hangs");
 
-struct PerThread {
-    counters: Cell<Option<&'static Counters>>,
+/// The counters of a [`Progress`] record.
+#[derive(Clone, Copy, Default)]
+pub struct Shown {
+    counters: Option<&'static Counters>,
     /// The process generation that has them. A forked child must not write in its parent's.
-    generation: Cell<u32>,
+    generation: u32,
 }
 
+type Counters = [AtomicU64; Progress::COUNTERS];
+
 // SAFETY: it holds only an optional reference and a number.
-unsafe impl Zeroed for PerThread {}
+unsafe impl Zeroed for Shown {}
 
 pub fn configure(runtime: &Runtime) {
     let is_left =
@@ -44,8 +46,27 @@ pub fn are_watched() -> bool {
     ARE_WATCHED.load(Relaxed)
 }
 
-/// The counters of the [`Progress`] record that has `key`, which is written if it is new.
-pub fn record(untrapped: &Untrapped, key: u64) -> Option<&'static Counters> {
+impl Shown {
+    /// The record of `thread` that has `key`, which is written if it is new.
+    pub fn new(untrapped: &Untrapped, thread: &Thread, key: u64) -> Self {
+        let this = Self { counters: record(untrapped, key), generation: process::generation() };
+        this.set(Progress::THREAD, thread.id().into());
+        this
+    }
+
+    #[inline(always)]
+    fn counters(self) -> Option<&'static Counters> {
+        self.counters.filter(|_| self.generation == process::generation())
+    }
+
+    pub fn set(self, counter: usize, value: u64) {
+        if let Some(counters) = self.counters() {
+            counters[counter].store(value, Release);
+        }
+    }
+}
+
+fn record(untrapped: &Untrapped, key: u64) -> Option<&'static Counters> {
     static RECORDS: Index<&Counters> = Index::new();
     let runtime = runtime::get()?;
     let channel = runtime.reader()?;
@@ -60,29 +81,20 @@ pub fn record(untrapped: &Untrapped, key: u64) -> Option<&'static Counters> {
     RECORDS.get_or_insert(untrapped, key, || untrapped.privately(append)).copied()
 }
 
-#[inline(always)]
-fn counters() -> Option<&'static Counters> {
-    own().counters.get().filter(|_| own().generation.get() == process::generation())
-}
-
 #[cold]
 #[inline(never)]
 fn prepare(thread: &Thread) {
-    own().counters.set(in_runtime(|untrapped| record(untrapped, thread.key())));
-    own().generation.set(process::generation());
-    if let Some(counters) = counters() {
-        counters[Progress::THREAD].store(thread.id().into(), Relaxed);
-    }
+    own().set(in_runtime(|untrapped| Shown::new(untrapped, thread, thread.key())));
 }
 
 /// Shows the callback whose scope has just opened, unless it is inside another.
 #[inline(always)]
 pub fn enter(thread: &Thread, frames: u32, sample_rate: f64) {
-    if own().generation.get() != process::generation() {
+    if own().get().generation != process::generation() {
         prepare(thread);
     }
     let Scope { context, call, .. } = thread.scopes.innermost();
-    if let Some(counters) = own().counters.get().filter(|it| it[Progress::CALL].load(Relaxed) == 0)
+    if let Some(counters) = own().get().counters.filter(|it| it[Progress::CALL].load(Relaxed) == 0)
         && let Some(context) = context.and_then(|context| context.id)
         && !thread.scopes.is_disabled()
     {
@@ -97,7 +109,7 @@ pub fn enter(thread: &Thread, frames: u32, sample_rate: f64) {
 /// Called when the callback that `scope` was has returned.
 #[inline(always)]
 pub fn leave(scope: &Scope) {
-    if let Some(counters) = counters()
+    if let Some(counters) = own().get().counters()
         && let Some(context) = scope.context.and_then(|context| context.id)
         && counters[Progress::CONTEXT].load(Relaxed) == u64::from(context.0.get())
     {
@@ -107,7 +119,8 @@ pub fn leave(scope: &Scope) {
 
 /// Called when the thread may be leaving its callback in another way.
 pub fn withdraw(untrapped: &Untrapped) {
-    if let Some(counters) = counters().filter(|it| it[Progress::CALL].load(Relaxed) != 0)
+    if let Some(counters) =
+        own().get().counters().filter(|it| it[Progress::CALL].load(Relaxed) != 0)
         && !process::in_vfork_child(untrapped)
     {
         counters[Progress::CALL].store(0, Release);
@@ -117,5 +130,5 @@ pub fn withdraw(untrapped: &Untrapped) {
 /// The thread's state, and with it the record, will go to another thread.
 pub fn detach(untrapped: &Untrapped) {
     withdraw(untrapped);
-    own().generation.set(0);
+    own().take();
 }

@@ -40,12 +40,11 @@ fn pages_of(module: &loader::Module) -> Range<usize> {
 fn lock_the_programs(flags: MlockAllFlags, limit: u64) -> Option<()> {
     let maps = std::fs::read("/proc/self/maps").ok()?;
     let mappings = maps.split(|&byte| byte == b'\n').filter_map(|line| {
-        let (start, end) =
-            str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
-        Some(
-            isize::from_str_radix(start, 16).ok()? as usize
-                ..isize::from_str_radix(end, 16).ok()? as usize,
-        )
+        let range = str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?;
+        // A kernel's address, as of the vsyscall page, does not fit.
+        let address = |text| isize::from_str_radix(text, 16).ok().map(isize::cast_unsigned);
+        let (start, end) = range.split_once('-')?;
+        Some(address(start)?..address(end)?)
     });
     // In a module that links the static library, our code cannot be told from the program's.
     let own_code = loader::all().find(|module| module.is_ours()).map(|module| {
@@ -62,11 +61,8 @@ fn lock_the_programs(flags: MlockAllFlags, limit: u64) -> Option<()> {
     if flags.contains(MlockAllFlags::FUTURE) {
         mm::mlockall(flags - MlockAllFlags::CURRENT).ok()?;
     }
-    let on_fault = if flags.contains(MlockAllFlags::ONFAULT) {
-        MlockFlags::ONFAULT
-    } else {
-        MlockFlags::empty()
-    };
+    let mut on_fault = MlockFlags::empty();
+    on_fault.set(MlockFlags::ONFAULT, flags.contains(MlockAllFlags::ONFAULT));
     for range in theirs {
         // SAFETY: locking changes no byte. Like `mlockall`, we pass over what cannot be read in.
         let _ = unsafe { mm::mlock_with(range.start as *mut _, range.len(), on_fault) };

@@ -21,14 +21,14 @@ use crate::sys::{Frame, Private, Start, Untrapped, arch, process, sandbox};
 const PATIENCE: Duration = Duration::from_secs(10);
 const PATIENCE_OF_A_SERVER: Duration = Duration::from_millis(100);
 
-struct Pause<'a> {
-    untrapped: &'a Untrapped,
-    thread: &'a Thread,
-    context: &'a Context,
-    call: u64,
-    /// The frame that opens a scope or waits.
-    frame: Option<Frame>,
-    wait: Option<Wait>,
+pub struct Pause<'a> {
+    pub untrapped: &'a Untrapped,
+    pub thread: &'a Thread,
+    pub context: &'a Context,
+    pub call: u64,
+    /// The frame that opens a scope, or whose wait is over.
+    pub frame: Option<Frame>,
+    pub wait: Option<Wait>,
 }
 
 #[inline]
@@ -52,20 +52,8 @@ pub fn before_scope(
     Pause { untrapped, thread, context, call, frame, wait }.make_if_due();
 }
 
-/// The wait that `frame` has made is over.
-pub fn before_cycle(
-    untrapped: &Untrapped,
-    thread: &Thread,
-    context: &Context,
-    call: u64,
-    frame: Frame,
-    wait: Wait,
-) {
-    Pause { untrapped, thread, context, call, frame: Some(frame), wait: Some(wait) }.make_if_due();
-}
-
 impl Pause<'_> {
-    fn make_if_due(&self) {
+    pub fn make_if_due(&self) {
         let is_due = |next| (1..=self.call).contains(&next).then_some(0);
         if self.context.next_pause().try_update(Relaxed, Relaxed, is_due).is_ok()
             && !sandbox::forbids_checking()
@@ -112,11 +100,8 @@ impl Pause<'_> {
                 .map_or(b"", |it| it.path(private).as_os_str().as_bytes()),
         };
         runtime.append(private, &Record::Pause(record), &[])?;
-        let patience = if finding::Context::is_chosen_api(self.context.api) {
-            PATIENCE
-        } else {
-            PATIENCE_OF_A_SERVER
-        };
+        let is_chosen = finding::Context::is_chosen_api(self.context.api);
+        let patience = if is_chosen { PATIENCE } else { PATIENCE_OF_A_SERVER };
         await_reader(private, runtime, patience, || self.context.next_pause().load(Acquire) == 0);
         Some(())
     }

@@ -4,7 +4,7 @@
 //! functions that all sanitizers share, for the programs that link us. Others, such as libFuzzer and
 //! Abseil, test for those by a weak reference or `dlsym`, and act on the answer.
 
-use super::redirect::{bound_in, write_one};
+use super::redirect::{self, bound_in};
 use super::table::Symbol;
 use crate::loader::{self, Loaded, Locked, SONAME, next_definition};
 use crate::sys::Untrapped;
@@ -40,7 +40,7 @@ pub(super) fn undo(locked: &Locked<'_>, modules: &[Loaded<'_>]) {
             if let Some(meant) =
                 own_variable(loaded, symbol, bound).or_else(|| is_probe().then_some(0))
             {
-                write_one(locked, loaded, slot, meant);
+                redirect::write(locked, loaded, [(slot, meant)]);
             }
         }
         if loaded.is_executable() {
@@ -64,7 +64,7 @@ fn copy_again(locked: &Locked<'_>, executable: Loaded<'_>) {
         let is_ours = |row: &Symbol| first_definition(row.name()) == Some(row.stub());
         let Some(row) = row_named(executable, symbol).filter(is_ours) else { continue };
         let Some(own) = next_definition(row.name(), None) else { continue };
-        let source = locked.find(own).map_or(&[][..], |library| library.image.bytes_from(own));
+        let source = locked.find(own).map_or_default(|library| library.image.bytes_from(own));
         let length = source.len().min(bytes);
         executable.image.unprotected(locked, copy..copy + length, || {
             // SAFETY: the copy has that many bytes, and no constructor has run yet.

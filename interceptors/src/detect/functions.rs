@@ -29,11 +29,13 @@ pub struct Found<T> {
 pub struct SpecialFunction {
     /// Empty for one that is known by its path.
     pub symbol: &'static str,
-    pub role: Role,
+    pub purpose: Purpose,
+    /// Its place in the table.
+    rank: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum Purpose {
     Allocator,
     Blocking(Row),
     Override,
@@ -50,12 +52,8 @@ pub fn search<T>(
     let visit = |function: Function<'_>| {
         if let Some(what) = pick(&function) {
             let address = loaded.bias().wrapping_add(function.offset as usize);
-            found.push(Found {
-                address,
-                size: function.size as usize,
-                is_weak: function.is_weak,
-                what,
-            });
+            let (size, is_weak) = (function.size as usize, function.is_weak);
+            found.push(Found { address, size, is_weak, what });
         }
     };
     let listed = symbolize::functions(&loaded.file(private), debug_folder, visit);
@@ -67,17 +65,17 @@ pub fn holds_llvms_runtime(loaded: Loaded<'_>) -> bool {
         && loaded.image.runtime_note().is_none()
 }
 
-/// The known functions of a module. Of several symbols for one, the one to report comes first.
-pub fn known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
+/// The special functions of a module. Of several symbols for one, the one to report comes first.
+pub fn special(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
     // Start-up needs the executable's twice.
     static OF_EXECUTABLE: Once<Vec<Found<SpecialFunction>>> = Once::new();
     match loaded.is_executable() {
-        true => OF_EXECUTABLE.get_or_init(|| search_known(private, loaded)).clone(),
-        false => search_known(private, loaded),
+        true => OF_EXECUTABLE.get_or_init(|| search_special(private, loaded)).clone(),
+        false => search_special(private, loaded),
     }
 }
 
-fn search_known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
+fn search_special(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
     static TABLE: Once<Table> = Once::new();
     if holds_llvms_runtime(loaded) {
         return Vec::new();
@@ -96,16 +94,8 @@ fn search_known(private: &Private, loaded: Loaded<'_>) -> Vec<Found<SpecialFunct
         _ if holds_our_stubs => Vec::new(),
         _ => table.exports(loaded),
     };
-    found.sort_by_key(|found| found.what.0);
+    found.sort_by_key(|found| found.what.rank);
     found
-        .into_iter()
-        .map(|Found { address, size, is_weak, what: (_, what) }| Found {
-            address,
-            size,
-            is_weak,
-            what,
-        })
-        .collect()
 }
 
 struct Table {
@@ -118,14 +108,13 @@ impl Table {
     const STARTS: usize = 4096;
 
     fn new() -> Self {
-        let allocators = allocators::symbols().map(|symbol| (symbol, Role::Allocator));
-        let blocking = blocking::symbols().map(|(symbol, row)| (symbol, Role::Blocking(row)));
+        let allocators = allocators::symbols().map(|symbol| (symbol, Purpose::Allocator));
+        let blocking = blocking::symbols().map(|(symbol, row)| (symbol, Purpose::Blocking(row)));
         let all =
-            allocators.chain(blocking).chain(OVERRIDES.map(|symbol| (symbol, Role::Override)));
-        let mut table = Self {
-            rows: all.map(|(symbol, role)| SpecialFunction { symbol, role }).collect(),
-            starts: [false; _],
-        };
+            allocators.chain(blocking).chain(OVERRIDES.map(|symbol| (symbol, Purpose::Override)));
+        let rows =
+            all.zip(0..).map(|((symbol, purpose), rank)| SpecialFunction { symbol, purpose, rank });
+        let mut table = Self { rows: rows.collect(), starts: [false; _] };
         for row in &table.rows {
             table.starts[Self::start(row.symbol.as_bytes())] = true;
         }
@@ -139,39 +128,32 @@ impl Table {
             % Self::STARTS
     }
 
-    /// Also gives the place of its row.
     #[inline]
-    fn find(&self, private: &Private, function: &Function<'_>) -> Option<(usize, SpecialFunction)> {
+    fn find(&self, private: &Private, function: &Function<'_>) -> Option<SpecialFunction> {
         if blocking::may_have_path(function.name_onward) {
             let symbol =
                 str::from_utf8(function.name()).ok().filter(|it| blocking::names_a_lock(it))?;
             let row = reporter::on_large_stack(private, || blocking::find_by_path(symbol))?;
-            return Some((
-                self.rows.len(),
-                SpecialFunction { symbol: "", role: Role::Blocking(row) },
-            ));
+            return Some(SpecialFunction {
+                symbol: "",
+                purpose: Purpose::Blocking(row),
+                rank: usize::MAX,
+            });
         }
         let name = self.starts[Self::start(function.name_onward)].then(|| function.name())?;
-        self.rows.iter().copied().enumerate().find(|(_, row)| row.symbol.as_bytes() == name)
+        self.rows.iter().copied().find(|row| row.symbol.as_bytes() == name)
     }
 
-    fn exports(&self, loaded: Loaded<'_>) -> Vec<Found<(usize, SpecialFunction)>> {
+    fn exports(&self, loaded: Loaded<'_>) -> Vec<Found<SpecialFunction>> {
         let has_allocator = allocators::TELLTALES.iter().any(|it| loaded.dynamic.defines(it));
-        let rows = self
-            .rows
-            .iter()
-            .copied()
-            .enumerate()
-            .filter(|(_, row)| has_allocator || row.role != Role::Allocator);
-        let definitions = |what: (usize, SpecialFunction)| {
-            let direct = loaded.dynamic.definitions(what.1.symbol).filter(|it| it.is_direct());
-            direct.map(move |it| Found {
-                address: it.address(),
-                size: it.size,
-                is_weak: false,
-                what,
-            })
-        };
-        rows.flat_map(definitions).collect()
+        let mut found = Vec::new();
+        for &what in
+            self.rows.iter().filter(|row| has_allocator || row.purpose != Purpose::Allocator)
+        {
+            for it in loaded.dynamic.definitions(what.symbol).filter(|it| it.is_direct) {
+                found.push(Found { address: it.address(), size: it.size, is_weak: false, what });
+            }
+        }
+        found
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::redirect::Redirects;
+use super::redirect::{Callers, Redirects};
 use super::table::Symbol;
-use super::{audio, false_bindings, known, named, patch, threads};
-use crate::loader::{self, Loaded, Locked};
+use super::{audio, false_bindings, named, patch, special, threads};
+use crate::loader::{self, Definition, Loaded, Locked};
 use crate::state::notice;
 use crate::sys::Untrapped;
 
@@ -19,15 +19,13 @@ fn hook_new(locked: &Locked<'_>) {
     let mut redirects = Redirects::default();
     for &loaded in modules.iter().filter(|loaded| !loaded.is_beneath_program()) {
         for entry in audio::ENTRY_POINTS.iter().copied().flatten() {
-            for definition in loaded.dynamic.definitions(entry.symbol) {
-                // SAFETY: the module defines the entry point, and the loader's lock is held.
-                let replacement = unsafe { (entry.wrap)(&loaded, definition.address()) };
-                redirects.add_for_others(loaded, entry.symbol, definition, replacement);
-            }
+            // SAFETY: the module defines the entry point, and the loader's lock is held.
+            let wrap = |it: Definition| Some(unsafe { (entry.wrap)(&loaded, it.address()) });
+            redirects.add(loaded, entry.symbol, Callers::Others, wrap);
         }
         threads::hook_devices(locked, loaded, &mut redirects);
         let mut patches = named::patches(locked, loaded);
-        patches.extend(known::hook(locked, loaded, &mut redirects));
+        patches.extend(special::hook(locked, loaded, &mut redirects));
         patch::apply(locked, loaded, patches);
         tell_of_llvms_runtime(locked, loaded);
     }

@@ -4,7 +4,6 @@
 mod audio;
 mod false_bindings;
 pub mod functions;
-mod known;
 mod loading;
 mod named;
 mod overwrite;
@@ -12,6 +11,7 @@ mod patch;
 mod pointer;
 mod redirect;
 pub mod site;
+mod special;
 pub mod table;
 pub mod threads;
 mod transport;

@@ -12,7 +12,7 @@ use rtsan_core::record::Topic;
 use rtsan_core::symbolize::{DEBUG_FOLDER, Function, demangle};
 
 use super::functions::{self, Found};
-use super::patch::{Patch, Purpose};
+use super::patch::Patch;
 use super::site::Site;
 use crate::loader::Loaded;
 use crate::report::reporter;
@@ -55,6 +55,9 @@ impl<'a> Wanted<'a> {
     }
 }
 
+/// A function, with the flag that wants it and its name.
+type Match = Found<(&'static str, &'static str)>;
+
 const REALTIME: &str = "realtime";
 const BLOCKING: &str = "blocking";
 
@@ -70,21 +73,18 @@ pub(super) fn patches(private: &Private, loaded: Loaded<'_>) -> Vec<Patch> {
     }
     let found = reporter::on_large_stack(private, || search(private, loaded, &wanted));
     let addresses = BTreeMap::from_iter(found.iter().map(|it| (it.what.1, it.address)));
-    let patch =
-        |&Found { address, size, what: (flag, name), .. }: &Found<(&'static str, &'static str)>| {
-            // A thunk may hold a copy of its method, so it is hooked too. As they are one context, a
-            // jump from one to the other is one call.
-            let method =
-                thunk_target(name).and_then(|method| Some((method, *addresses.get(method)?)));
-            let (title, code) = method.unwrap_or((without_suffixes(name), address));
-            let context =
-                || Context::of(private, finding::Context::FUNCTION, title.as_bytes(), code);
-            let site = match flag {
-                REALTIME => Site { context: Some(context()), ..Site::watching(name, address) },
-                _ => Site::checking(title, Class::Unsafe(Kind::Blocking), address),
-            };
-            Patch { site, size, purpose: Purpose::Named(flag) }
+    let patch = |&Found { address, size, what: (flag, name), .. }: &Match| {
+        // A thunk may hold a copy of its method, so it is hooked too. As they are one context, a
+        // jump from one to the other is one call.
+        let method = thunk_target(name).and_then(|method| Some((method, *addresses.get(method)?)));
+        let (title, code) = method.unwrap_or((without_suffixes(name), address));
+        let context = || Context::of(private, finding::Context::FUNCTION, title.as_bytes(), code);
+        let site = match flag {
+            REALTIME => Site { context: Some(context()), ..Site::watching(name, address) },
+            _ => Site::checking(title, Class::Unsafe(Kind::Blocking), address),
         };
+        Patch { site, size, flag: Some(flag) }
+    };
     if loaded.image.note(b"Go", object::elf::NT_GO_BUILD_ID.0).is_some() {
         found.iter().for_each(|it| patch(it).refuse(private, loaded, "Go moves its stacks"));
         return Vec::new();
@@ -92,12 +92,8 @@ pub(super) fn patches(private: &Private, loaded: Loaded<'_>) -> Vec<Patch> {
     found.iter().map(patch).collect()
 }
 
-/// Gives each function once, with the flag that wants it and its name.
-fn search(
-    private: &Private,
-    loaded: Loaded<'_>,
-    wanted: &[Wanted<'_>],
-) -> Vec<Found<(&'static str, &'static str)>> {
+/// Gives each function once.
+fn search(private: &Private, loaded: Loaded<'_>, wanted: &[Wanted<'_>]) -> Vec<Match> {
     let pick = |function: &Function<'_>| {
         let symbol = String::from_utf8_lossy(function.name());
         let matching = Vec::from_iter(wanted.iter().filter(|it| it.matches(&symbol)));
@@ -108,10 +104,8 @@ fn search(
         functions::search(private, loaded, Some(Path::new(DEBUG_FOLDER)), pick);
     if let Err(problem) = listed {
         let (flag, path) = (wanted[0].flag, loaded.path(private).display());
-        notice::limited(
-            private,
-            format_args!("--{flag} could not search all of {path}: {problem}"),
-        );
+        let sentence = format_args!("--{flag} could not search all of {path}: {problem}");
+        notice::limited(private, sentence);
     }
     found.sort_by_key(|it| it.address);
     found.dedup_by_key(|it| it.address);

@@ -20,7 +20,7 @@ pub unsafe fn overwrite(slot: usize, value: usize) {
             // SAFETY: the caller's promise.
             unsafe { AtomicUsize::from_ptr(slot as *mut usize) }.store(value, Release);
         } else if let Some(loaded) = locked.find(slot).filter(|it| it.image.is_read_only(slot)) {
-            redirect::write_one(locked, loaded, slot, value);
+            redirect::write(locked, loaded, [(slot, value)]);
         } else if let Err(error) = force(slot, value) {
             let sentence = format_args!(
                 "a callback is not checked: the table that holds it cannot be changed: {error}"

@@ -1,7 +1,7 @@
 //! Intercepts functions that are called directly, by putting a jump at their start.
 
 use rtsan_core::hash::mix;
-use rustix::mm::{MapFlags, MprotectFlags, ProtFlags};
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
 
 use super::site::Site;
 use crate::loader::Loaded;
@@ -24,29 +24,20 @@ pub struct Patch {
     /// Its target is the function to patch.
     pub site: Site,
     pub size: usize,
-    pub purpose: Purpose,
-}
-
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    /// The flag of this name asked for it, so the run fails without it.
-    Named(&'static str),
-    Automatic,
+    /// The flag that asked for it, if one did. The run then fails without it.
+    pub flag: Option<&'static str>,
 }
 
 impl Patch {
     pub fn refuse(&self, private: &Private, loaded: Loaded<'_>, reason: &str) {
         let (name, path) = (self.site.name, loaded.path(private).display());
-        match self.purpose {
-            Purpose::Named(flag) => notice::give_up(
+        if let Some(flag) = self.flag {
+            notice::give_up(
                 private,
                 format_args!("--{flag} cannot hook {name} in {path}: {reason}"),
-            ),
-            Purpose::Automatic if self.size <= SHORT_BYTES => {}
-            Purpose::Automatic => notice::unchecked(
-                private,
-                format_args!("{name} in {path} is not checked: {reason}"),
-            ),
+            );
+        } else if self.size > SHORT_BYTES {
+            notice::unchecked(private, format_args!("{name} in {path} is not checked: {reason}"));
         }
     }
 }
@@ -86,10 +77,9 @@ fn write_entry(
     // SAFETY: this is the start of a function, whose instructions live on in its trampoline.
     let write =
         || unsafe { (function as *mut u8).copy_from_nonoverlapping(entry.as_ptr(), entry.len()) };
-    if !loaded.image.unprotected(private, function..function + entry.len(), write) {
-        return Err(NOT_ALLOWED);
-    }
-    arch::flush_code(function..function + entry.len());
+    let range = function..function + entry.len();
+    loaded.image.unprotected(private, range.clone(), write).ok_or(NOT_ALLOWED)?;
+    arch::flush_code(range);
     loaded.mark_at(private, function);
     Ok(())
 }
@@ -104,9 +94,8 @@ fn allocate_trampolines(private: &Private, loaded: Loaded<'_>, patches: &[Patch]
     let entries =
         places.map(|(patch, at)| install_trampoline(private, loaded, patch, at)).collect();
     // SAFETY: the mapping is ours, and nothing jumps there yet.
-    let sealed = unsafe {
-        rustix::mm::mprotect(start as *mut _, bytes, MprotectFlags::READ | MprotectFlags::EXEC)
-    };
+    let sealed =
+        unsafe { mprotect(start as *mut _, bytes, MprotectFlags::READ | MprotectFlags::EXEC) };
     arch::flush_code(start..start + bytes);
     if sealed.is_ok() { entries } else { vec![Err(NOT_ALLOWED); patches.len()] }
 }
@@ -147,17 +136,12 @@ fn map_near(address: usize, bytes: usize) -> Option<usize> {
         // SAFETY: without `MAP_FIXED`, the kernel never maps over anything. What is too far away
         // is unmapped unseen.
         unsafe {
-            let pages = rustix::mm::mmap_anonymous(
-                hint as *mut _,
-                bytes,
-                ProtFlags::READ | ProtFlags::WRITE,
-                MapFlags::PRIVATE,
-            )
-            .ok()?;
+            let rights = ProtFlags::READ | ProtFlags::WRITE;
+            let pages = mmap_anonymous(hint as *mut _, bytes, rights, MapFlags::PRIVATE).ok()?;
             if pages.addr().abs_diff(address) + bytes < arch::patch::REACH {
                 return Some(pages.expose_provenance());
             }
-            rustix::mm::munmap(pages, bytes).ok().and(None)
+            munmap(pages, bytes).ok().and(None)
         }
     })
 }

@@ -5,7 +5,6 @@
 //! stays absent. Bindings that were already made are changed too.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -34,72 +33,50 @@ pub struct Redirects<'a> {
 /// The new address, and a module whose own bindings stay as they are.
 type Rebinding = (usize, Option<&'static Module>);
 
+/// Whose calls go to a replacement.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Callers {
+    All,
+    /// Not the module's own: a plugin may pass its own entry point to `dladdr`, to find its files.
+    Others,
+}
+
 impl<'a> Redirects<'a> {
+    /// Redirects each of the module's definitions of `name` for which `replace` gives an address.
     pub fn add(
         &mut self,
         loaded: Loaded<'a>,
         name: &'static str,
-        definition: Definition,
-        replacement: usize,
+        callers: Callers,
+        replace: impl Fn(Definition) -> Option<usize>,
     ) {
-        self.insert(loaded, name, definition, (replacement, None));
-    }
-
-    /// Leaves the module's own bindings alone: a plugin may pass its own entry point to `dladdr`,
-    /// to find its files.
-    pub fn add_for_others(
-        &mut self,
-        loaded: Loaded<'a>,
-        name: &'static str,
-        definition: Definition,
-        replacement: usize,
-    ) {
-        self.insert(loaded, name, definition, (replacement, Some(loaded.module)));
-    }
-
-    fn insert(
-        &mut self,
-        loaded: Loaded<'a>,
-        name: &'static str,
-        definition: Definition,
-        rebinding: Rebinding,
-    ) {
-        if definition.is_direct() && definition.address() != rebinding.0 {
-            self.symbols.push((
-                loaded,
-                definition.value_slot,
-                rebinding.0.wrapping_sub(loaded.bias()),
-            ));
-            self.bindings.insert((definition.address(), name.as_bytes()), rebinding);
+        let spared = (callers == Callers::Others).then_some(loaded.module);
+        for old in loaded.dynamic.definitions(name) {
+            if let Some(new) = replace(old).filter(|&new| old.is_direct && old.address() != new) {
+                self.symbols.push((loaded, old.value_slot, new.wrapping_sub(loaded.bias())));
+                self.bindings.insert((old.address(), name.as_bytes()), (new, spared));
+            }
         }
     }
 
     /// Has the module's definitions of a row of the table intercepted like that row.
     pub fn add_row(&mut self, private: &Private, loaded: Loaded<'a>, symbol: Symbol) {
-        let definitions = loaded.dynamic.definitions(symbol.name());
-        for definition in definitions.filter(|it| loaded.dynamic.has_version(it, symbol.version()))
-        {
+        self.add(loaded, symbol.name(), Callers::All, |definition| {
+            let has_version = loaded.dynamic.has_version(&definition, symbol.version());
             // The row's own stub may lead to another library's version of the function.
-            let stub = match definition.address() {
+            match has_version.then(|| definition.address())? {
                 address if symbol.real() == Some(address) => Some(symbol.stub()),
                 address if address == symbol.stub() => None,
                 address => symbol.site_for(address).into_stub(private),
-            };
-            if let Some(stub) = stub {
-                self.add(loaded, symbol.name(), definition, stub);
             }
-        }
+        });
     }
 
     /// Makes the changes, and those to the bindings of `users`.
     pub fn apply(self, private: &Private, users: impl Iterator<Item = Loaded<'a>>) {
         for changes in self.symbols.chunk_by(|a, b| std::ptr::eq(a.0.module, b.0.module)) {
             let (loaded, slot, _) = changes[0];
-            let slots = || changes.iter().map(|&(_, slot, _)| slot);
-            let range =
-                slots().min().unwrap_or(slot)..slots().max().unwrap_or(slot) + size_of::<usize>();
-            if write(private, loaded, range, changes.iter().map(|&(_, slot, value)| (slot, value)))
-            {
+            if write(private, loaded, changes.iter().map(|&(_, slot, value)| (slot, value))) {
                 loaded.mark_at(private, slot);
             }
         }
@@ -111,20 +88,22 @@ impl<'a> Redirects<'a> {
                     same_address.find(|(key, _)| key.1 == user.dynamic.name_of(symbol))
                     && !spared.is_some_and(|spared| std::ptr::eq(spared, user.module))
                 {
-                    write_one(private, user, slot, replacement);
+                    write(private, user, [(slot, replacement)]);
                 }
             }
         }
     }
 }
 
-fn write(
+/// Stores words of one segment, each given after its address. Returns whether it could.
+pub(super) fn write(
     private: &Private,
     loaded: Loaded<'_>,
-    range: Range<usize>,
-    words: impl Iterator<Item = (usize, usize)>,
+    words: impl IntoIterator<Item = (usize, usize)> + Clone,
 ) -> bool {
-    let written = loaded.image.unprotected(private, range, || {
+    let slots = || words.clone().into_iter().map(|(slot, _)| slot);
+    let Some((first, last)) = slots().min().zip(slots().max()) else { return true };
+    let written = loaded.image.unprotected(private, first..last + size_of::<usize>(), || {
         for (slot, value) in words {
             // SAFETY: each slot is an aligned word in the range, which others only read whole.
             unsafe { AtomicUsize::from_ptr(slot as *mut usize) }.store(value, Release);
@@ -132,16 +111,11 @@ fn write(
     });
     if !written {
         let path = loaded.path(private).display();
-        notice::unchecked(
-            private,
-            format_args!("{path} is not fully checked: its memory cannot be made writable"),
-        );
+        let sentence =
+            format_args!("{path} is not fully checked: its memory cannot be made writable");
+        notice::unchecked(private, sentence);
     }
     written
-}
-
-pub(super) fn write_one(private: &Private, loaded: Loaded<'_>, slot: usize, value: usize) {
-    write(private, loaded, slot..slot + size_of::<usize>(), [(slot, value)].into_iter());
 }
 
 /// Each binding's place and symbol, and the address that it holds.

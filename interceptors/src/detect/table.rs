@@ -43,6 +43,11 @@ impl Word {
     }
 }
 
+/// Has the stubs of these names take the slow path from now on, on every thread.
+pub fn divert(names: &str) {
+    names.split_ascii_whitespace().flat_map(Symbol::versions_of).for_each(Symbol::divert);
+}
+
 /// One version of one name.
 #[derive(Clone, Copy)]
 pub struct Symbol(usize);
@@ -61,7 +66,7 @@ impl Symbol {
         Self::versions_of(name).next()
     }
 
-    pub fn versions_of(name: &str) -> impl Iterator<Item = Self> {
+    fn versions_of(name: &str) -> impl Iterator<Item = Self> {
         // Byte by byte: this runs where libc's `memcmp` may not.
         let order = move |&index: &u16| Self(index.into()).name().bytes().cmp(name.bytes());
         let from_first = BY_NAME.iter().skip(BY_NAME.partition_point(|index| order(index).is_lt()));
@@ -86,8 +91,7 @@ impl Symbol {
         Some(SLOTS[self.0].load(Relaxed)).filter(|&real| real != 0).or_else(|| self.resolve())
     }
 
-    /// Has the stub take the slow path from now on, on every thread.
-    pub fn divert(self) {
+    fn divert(self) {
         let real = SLOTS[self.0].load(Relaxed).max(UNRESOLVED);
         if DIVERTED[self.0].compare_exchange(0, real, Relaxed, Relaxed).is_ok() {
             SLOTS[self.0].store(0, Relaxed);
@@ -121,12 +125,8 @@ impl Symbol {
             let _ = rustix::io::write(stderr::descriptor(libc::STDERR_FILENO), line);
             process::exit(rtsan_core::status::OWN_FAILURE);
         }
-        untrapped(|it| {
-            notice::fail(
-                it,
-                format_args!("the program calls {}, which no library defines", self.name()),
-            )
-        })
+        let sentence = format_args!("the program calls {}, which no library defines", self.name());
+        untrapped(|untrapped| notice::fail(untrapped, sentence))
     }
 
     /// How this row intercepts `target`, which need not be the function in its slot.

@@ -5,8 +5,7 @@
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::OnceLock;
 
 use crate::loader;
 use crate::sys::arch::{self, JUMP_BUFFER_PC, JUMP_BUFFER_SP, JUMP_BUFFER_WORDS};
@@ -17,10 +16,8 @@ pub struct JumpBuffer {
     mask_was_saved: c_int,
 }
 
-const UNKNOWN: u32 = u32::MAX;
-
-static GUARD: AtomicUsize = AtomicUsize::new(0);
-static ROTATION: AtomicU32 = AtomicU32::new(UNKNOWN);
+/// The guard and the rotation.
+static SCRAMBLING: OnceLock<(usize, u32)> = OnceLock::new();
 
 impl JumpBuffer {
     pub fn restores_mask(&self) -> bool {
@@ -28,8 +25,8 @@ impl JumpBuffer {
     }
 
     pub fn stack_pointer(&self) -> Option<usize> {
-        let rotation = Some(ROTATION.load(Acquire)).filter(|&it| it != UNKNOWN)?;
-        Some(self.registers[JUMP_BUFFER_SP].rotate_right(rotation) ^ GUARD.load(Relaxed))
+        let &(guard, rotation) = SCRAMBLING.get()?;
+        Some(self.registers[JUMP_BUFFER_SP].rotate_right(rotation) ^ guard)
     }
 }
 
@@ -47,7 +44,6 @@ pub fn learn() {
     };
     let fits = |&by: &u32| (saved_pc ^ saved_sp).rotate_right(by) == pc ^ sp;
     if let Some(rotation) = (0..usize::BITS).find(fits) {
-        GUARD.store(saved_sp.rotate_right(rotation) ^ sp, Relaxed);
-        ROTATION.store(rotation, Release);
+        let _ = SCRAMBLING.set((saved_sp.rotate_right(rotation) ^ sp, rotation));
     }
 }

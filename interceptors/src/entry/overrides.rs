@@ -1,13 +1,14 @@
 //! The functions that a program may define to change what we do.
 
 use std::arch::global_asm;
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::mem::transmute;
 
 use super::copies;
 use crate::detect::functions::{self, OVERRIDES};
 use crate::loader::{Loaded, Locked};
 use crate::state::runtime::{Overrides, SummaryHook};
+use crate::sys::text;
 
 /// The type of the ELF note by which `rtsan.h` leads to its module's three functions.
 const NOTE_KIND: u32 = 1;
@@ -27,16 +28,11 @@ global_asm!(
 /// Calls the functions that give text.
 pub fn find(locked: &Locked<'_>) -> Overrides {
     let [options, suppressions, summary] = std::array::from_fn(|index| address(locked, index));
-    let text = |function: Option<usize>| {
-        // SAFETY: the program's function returns null or a string that lives for good.
-        unsafe {
-            let text = transmute::<usize, extern "C" fn() -> *const c_char>(function?)();
-            (!text.is_null()).then(|| CStr::from_ptr(text).to_bytes())
-        }
-    };
+    // SAFETY: the program's function returns null or a string that lives for good.
+    let call = |it| unsafe { text(transmute::<usize, extern "C" fn() -> *const c_char>(it)()) };
     Overrides {
-        default_options: text(options).unwrap_or_default(),
-        default_suppressions: text(suppressions).unwrap_or_default(),
+        default_options: options.map_or_default(call),
+        default_suppressions: suppressions.map_or_default(call),
         // SAFETY: that is the function's type.
         summary_hook: summary.map(|it| unsafe { transmute::<usize, SummaryHook>(it) }),
     }
@@ -56,7 +52,7 @@ fn address(locked: &Locked<'_>, index: usize) -> Option<usize> {
         if is_plt_entry { locked.all().find_map(|it| it.symbol(name)) } else { Some(linked) };
     // An executable that is built with hidden visibility, or not linked with us, exports none.
     // Another sanitizer's summary function is weak.
-    let unexported = functions::known(locked, program).into_iter();
+    let unexported = functions::special(locked, program).into_iter();
     let unexported = unexported
         .filter(|it| it.what.symbol == name && !(it.is_weak && name.starts_with("__sanitizer")));
     let noted = locked.all().filter_map(|loaded| noted_in(loaded, index));

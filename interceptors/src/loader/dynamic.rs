@@ -1,13 +1,13 @@
 //! A loaded module's dynamic symbols and relocations. Reading them ourselves, unlike `dlsym`,
 //! takes no lock and allocates nothing, so it is safe from a signal handler or from `malloc`.
 
-use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
+use std::mem::{offset_of, transmute};
 
 use libc::{Elf64_Rela, Elf64_Sym};
-use object::elf;
+use object::{NativeEndian, elf};
 
-use crate::sys::arch;
+use crate::sys::{arch, text};
 
 /// Addresses of the tables, zero for those that the module lacks.
 #[derive(Clone, Copy, Default)]
@@ -34,28 +34,20 @@ pub struct Definition {
     /// Where the symbol table holds its value.
     pub value_slot: usize,
     value: usize,
-    is_indirect: bool,
+    /// The table's value is the address itself, and so can be replaced.
+    pub is_direct: bool,
     pub size: usize,
     version: u16,
 }
 
 impl Definition {
     pub fn address(&self) -> usize {
-        if !self.is_indirect {
+        type Resolver = extern "C" fn(u64, usize) -> usize;
+        if self.is_direct {
             return self.value;
         }
         // SAFETY: the value of an indirect function is its resolver, which the loader calls thus.
-        unsafe {
-            std::mem::transmute::<usize, extern "C" fn(u64, usize) -> usize>(self.value)(
-                libc::getauxval(libc::AT_HWCAP),
-                0,
-            )
-        }
-    }
-
-    /// Whether the table's value is the address itself, and so can be replaced.
-    pub fn is_direct(&self) -> bool {
-        !self.is_indirect
+        unsafe { transmute::<usize, Resolver>(self.value)(libc::getauxval(libc::AT_HWCAP), 0) }
     }
 
     pub fn is_default_version(&self) -> bool {
@@ -118,6 +110,10 @@ impl<'a> Dynamic<'a> {
         self.definitions(name).next().is_some()
     }
 
+    pub fn is_libc(&self) -> bool {
+        self.defines("gnu_get_libc_version")
+    }
+
     pub fn has_any_soname(&self) -> bool {
         self.soname != 0
     }
@@ -144,32 +140,23 @@ impl<'a> Dynamic<'a> {
     /// Every version of `name` that the module defines.
     pub fn definitions(&self, name: &str) -> impl Iterator<Item = Definition> {
         self.candidates(name).filter_map(move |index| {
-            // SAFETY: the hash table gives indices into the symbol and version tables.
-            let (symbol, version) = unsafe {
-                (
-                    element::<Elf64_Sym>(self.symbols, index),
-                    if self.versions == 0 { 0 } else { element(self.versions, index) },
-                )
-            };
+            let (symbol, place) = (self.symbol(index), index * size_of::<Elf64_Sym>());
+            // SAFETY: the table has a version for each symbol.
+            let version = || unsafe { element(self.versions, index) };
             (symbol.st_shndx != 0 && self.string_is(symbol.st_name, name)).then(|| Definition {
-                value_slot: self.symbols
-                    + index * size_of::<Elf64_Sym>()
-                    + std::mem::offset_of!(Elf64_Sym, st_value),
+                value_slot: self.symbols + place + offset_of!(Elf64_Sym, st_value),
                 value: self.bias.wrapping_add(symbol.st_value as usize),
-                is_indirect: elf::SymbolType(symbol.st_info & 0xf) == elf::STT_GNU_IFUNC,
+                is_direct: symbol.st_info & 0xf != elf::STT_GNU_IFUNC.0,
                 size: symbol.st_size as usize,
-                version,
+                version: if self.versions == 0 { 0 } else { version() },
             })
         })
     }
 
     /// Whether the module gives another's function an address of its own: a canonical PLT entry.
     pub fn stands_in_for(&self, name: &str) -> bool {
-        self.candidates(name).any(|index| {
-            // SAFETY: the hash table gives indices into the symbol table.
-            let symbol = unsafe { element::<Elf64_Sym>(self.symbols, index) };
-            symbol.st_shndx == 0 && symbol.st_value != 0 && self.string_is(symbol.st_name, name)
-        })
+        let mut symbols = self.candidates(name).map(|index| self.symbol(index));
+        symbols.any(|it| it.st_shndx == 0 && it.st_value != 0 && self.string_is(it.st_name, name))
     }
 
     /// The indices of the symbols in the hash bucket of `name`.
@@ -195,22 +182,20 @@ impl<'a> Dynamic<'a> {
     }
 
     fn names_version(&self, index: u16, version: &str) -> bool {
-        type Header = elf::Verdef<object::NativeEndian>;
+        type Header = elf::Verdef<NativeEndian>;
         // SAFETY: each address comes from the chain of version definitions.
         let header = |address: usize| unsafe { element::<Header>(address, 0) };
-        let next = |&address: &usize| match header(address).vd_next.get(object::NativeEndian) {
+        let next = |&address: &usize| match header(address).vd_next.get(NativeEndian) {
             0 => None,
             distance => Some(address + distance as usize),
         };
-        std::iter::successors(Some(self.version_definitions).filter(|&first| first != 0), next).any(
-            |address| {
-                let Header { vd_ndx, vd_aux, .. } = header(address);
-                // SAFETY: the auxiliary entry starts with the offset of the version's name.
-                let name =
-                    || unsafe { element(address + vd_aux.get(object::NativeEndian) as usize, 0) };
-                vd_ndx.get(object::NativeEndian).0 == index && self.string_is(name(), version)
-            },
-        )
+        let first = Some(self.version_definitions).filter(|&first| first != 0);
+        std::iter::successors(first, next).any(|address| {
+            let Header { vd_ndx, vd_aux, .. } = header(address);
+            // SAFETY: the auxiliary entry starts with the offset of the version's name.
+            let name = || unsafe { element(address + vd_aux.get(NativeEndian) as usize, 0) };
+            vd_ndx.get(NativeEndian).0 == index && self.string_is(name(), version)
+        })
     }
 
     /// Compares byte by byte: this runs where libc's string functions may not.
@@ -224,19 +209,14 @@ impl<'a> Dynamic<'a> {
 
     /// The place, symbol index and type of each relocation that may name a symbol.
     fn relocations(&self) -> impl Iterator<Item = (usize, usize, u32)> {
-        self.relocations.into_iter().zip([self.relative, 0]).flat_map(
-            move |((table, bytes), skipped)| {
-                (skipped..bytes / size_of::<Elf64_Rela>()).map(move |index| {
-                    // SAFETY: the index is below the table's length.
-                    let Elf64_Rela { r_offset, r_info, .. } = unsafe { element(table, index) };
-                    (
-                        self.bias.wrapping_add(r_offset as usize),
-                        (r_info >> 32) as usize,
-                        r_info as u32,
-                    )
-                })
-            },
-        )
+        let tables = self.relocations.into_iter().zip([self.relative, 0]);
+        let all = tables.flat_map(|((table, bytes), skipped)| {
+            // SAFETY: the index is below the table's length.
+            (skipped..bytes / size_of::<Elf64_Rela>()).map(move |at| unsafe { element(table, at) })
+        });
+        all.map(|Elf64_Rela { r_offset, r_info, .. }| {
+            (self.bias.wrapping_add(r_offset as usize), (r_info >> 32) as usize, r_info as u32)
+        })
     }
 
     /// Each place that holds the address of a named symbol, with the symbol's index.
@@ -250,28 +230,27 @@ impl<'a> Dynamic<'a> {
     /// The place, symbol index and size of each library variable that an executable holds.
     pub fn copies(&self) -> impl Iterator<Item = (usize, usize, usize)> {
         let copies = self.relocations().filter(|&(.., kind)| kind == arch::COPY_RELOCATION);
-        copies.map(|(place, symbol, _)| (place, symbol, self.relocated(symbol).st_size as usize))
+        copies.map(|(place, symbol, _)| (place, symbol, self.symbol(symbol).st_size as usize))
     }
 
-    /// A symbol whose index came from a relocation.
-    fn relocated(&self, symbol: usize) -> Elf64_Sym {
-        // SAFETY: a relocation's symbol is in the table.
-        unsafe { element(self.symbols, symbol) }
+    /// A symbol whose index came from a relocation or from the hash table.
+    fn symbol(&self, index: usize) -> Elf64_Sym {
+        // SAFETY: those name only symbols of the table.
+        unsafe { element(self.symbols, index) }
     }
 
     /// Whether a symbol that [`bindings`](Self::bindings) gave may be absent.
     pub fn is_weak(&self, symbol: usize) -> bool {
-        self.relocated(symbol).st_info >> 4 == elf::STB_WEAK.0
+        self.symbol(symbol).st_info >> 4 == elf::STB_WEAK.0
     }
 
     pub fn is_variable(&self, symbol: usize) -> bool {
-        self.relocated(symbol).st_info & 0xf == elf::STT_OBJECT.0
+        self.symbol(symbol).st_info & 0xf == elf::STT_OBJECT.0
     }
 
     /// The name of a symbol that [`bindings`](Self::bindings) gave.
     pub fn name_of(&self, symbol: usize) -> &[u8] {
-        let name = self.strings + self.relocated(symbol).st_name as usize;
         // SAFETY: a symbol's name is in the string table.
-        unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes()
+        unsafe { text((self.strings + self.symbol(symbol).st_name as usize) as *const _) }
     }
 }

@@ -125,11 +125,8 @@ impl<'a> Image<'a> {
             return true;
         }
         let start = range.start / page * page;
-        let usual = if header.p_flags & PF_X == 0 {
-            MprotectFlags::READ
-        } else {
-            MprotectFlags::READ | MprotectFlags::EXEC
-        };
+        let mut usual = MprotectFlags::READ;
+        usual.set(MprotectFlags::EXEC, header.p_flags & PF_X != 0);
         let protect = |flags| {
             // SAFETY: the pages keep all the rights that they had, so other threads may go on using them.
             unsafe { rustix::mm::mprotect(start as *mut _, range.end - start, flags) }.is_ok()

@@ -2,9 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 use std::ops::Deref;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
+
+use once_cell::race::OnceNonZeroUsize;
 
 use super::epoch;
 use super::lock::{self, UNLOAD};
@@ -90,6 +92,8 @@ pub fn locked<R>(untrapped: &Untrapped, work: impl FnOnce(&Locked<'_>) -> R) -> 
 /// Like [`locked`], once every module is fully relocated. If nothing was loaded or unloaded since
 /// the last time, `work` runs only if it `is_due` anyway.
 pub fn after_loads(untrapped: &Untrapped, is_due: bool, work: impl Fn(&Locked<'_>)) {
+    type Dladdr = extern "C" fn(usize, *mut libc::Dl_info);
+    static DLADDR: OnceNonZeroUsize = OnceNonZeroUsize::new();
     // `dladdr` waits for a thread that is loading, so if nothing changes across it, none is.
     let mut relocated_at = RELOCATED_AT.load(Relaxed);
     while !sandbox::forbids_checking() {
@@ -102,25 +106,12 @@ pub fn after_loads(untrapped: &Untrapped, is_due: bool, work: impl Fn(&Locked<'_
         });
         let Some(changes) = changes.filter(|&changes| changes != relocated_at) else { return };
         relocated_at = changes;
-        let Some(dladdr) = real_dladdr() else { continue };
-        let mut nothing = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: that is the function's type, the result has room, and any address will do.
-        unsafe {
-            std::mem::transmute::<usize, extern "C" fn(usize, *mut libc::Dl_info)>(dladdr)(
-                0,
-                nothing.as_mut_ptr(),
-            );
+        if let Some(dladdr) = search::once(&DLADDR, || search::next_definition("dladdr", None)) {
+            let mut nothing = std::mem::MaybeUninit::uninit();
+            // SAFETY: that is the function's type, the result has room, and any address will do.
+            unsafe { std::mem::transmute::<usize, Dladdr>(dladdr)(0, nothing.as_mut_ptr()) };
         }
     }
-}
-
-/// It is looked up before libc's symbol may lead to our stub.
-fn real_dladdr() -> Option<usize> {
-    static DLADDR: AtomicUsize = AtomicUsize::new(0);
-    if DLADDR.load(Relaxed) == 0 {
-        DLADDR.store(search::next_definition("dladdr", None)?, Relaxed);
-    }
-    Some(DLADDR.load(Relaxed))
 }
 
 /// Lends the module that holds `address`, which is on this thread's stack or may be no code at all.

@@ -4,12 +4,14 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::ControlFlow::{self, Break};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use libc::dl_phdr_info;
+use once_cell::race::OnceNonZeroUsize;
 
 use super::image::Image;
+use super::search;
 use crate::sys::list::Link;
 use crate::sys::local::per_thread;
 use crate::sys::process::Count;
@@ -32,7 +34,7 @@ static DEPTH: Link<AtomicU32> = Link::new();
 static IS_HELD_FOR_GOOD: AtomicBool = AtomicBool::new(false);
 
 /// libc's own `dl_iterate_phdr`. Our stub would take a call for the start of an exception.
-static ITERATE: AtomicUsize = AtomicUsize::new(0);
+static ITERATE: OnceNonZeroUsize = OnceNonZeroUsize::new();
 
 pub fn watch_forks(private: &Private) {
     extern "C" fn before() {
@@ -58,7 +60,7 @@ pub fn watch_forks(private: &Private) {
 /// take it a second time.
 fn find_depth(private: &Private) -> Option<&'static AtomicU32> {
     // SAFETY: the lock is held.
-    let globals = holding(private, |_| unsafe { super::search::loaders_globals() })??;
+    let globals = holding(private, |_| unsafe { search::loaders_globals() })??;
     // SAFETY: the loader's variables stay, and are only read.
     let words = unsafe {
         std::slice::from_raw_parts(globals.address() as *const AtomicU32, globals.size / 4)
@@ -121,16 +123,12 @@ fn iterate(untrapped: &Untrapped, mut visit: &mut dyn FnMut(&dl_phdr_info) -> Co
         // SAFETY: the loader passes its description, and the pointer that we gave it.
         unsafe { (*visit.cast::<Visitor<'_>>())(&*info) }.is_break().into()
     }
-    if IS_HELD_FOR_GOOD.load(Relaxed) {
-        return;
-    }
-    if ITERATE.load(Relaxed) == 0 {
-        ITERATE.store(super::search::in_libc("dl_iterate_phdr").unwrap_or(0), Relaxed);
-    }
-    // SAFETY: the word is zero or that function, and `each` takes a pointer to a visitor.
-    unsafe {
-        if let Some(real) = std::mem::transmute::<usize, Option<Iterate>>(ITERATE.load(Relaxed)) {
-            keeping_forks_out(untrapped, || real(each, (&raw mut visit).cast()));
-        }
+    if !IS_HELD_FOR_GOOD.load(Relaxed)
+        && let Some(real) = search::once(&ITERATE, || search::in_libc("dl_iterate_phdr"))
+    {
+        // SAFETY: that is the function's type, and `each` takes a pointer to a visitor.
+        keeping_forks_out(untrapped, || unsafe {
+            std::mem::transmute::<usize, Iterate>(real)(each, (&raw mut visit).cast());
+        });
     }
 }

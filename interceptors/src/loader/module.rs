@@ -1,6 +1,5 @@
 //! What we keep of a module, and the view of its memory while it is loaded.
 
-use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::{Deref, Range};
 use std::os::unix::ffi::OsStringExt;
@@ -17,7 +16,7 @@ use super::image::Image;
 use super::search;
 use crate::sys::list::Link;
 use crate::sys::sync::{Lock, Once, Torn};
-use crate::sys::{Private, Untrapped, arch, as_path, probe};
+use crate::sys::{Private, Untrapped, arch, as_path, probe, text};
 
 pub const SONAME: &str = "librtsan.so";
 
@@ -284,14 +283,13 @@ impl Origin {
 fn program_path() -> Option<PathBuf> {
     // SAFETY: `AT_EXECFN` is null or a string that lives for good.
     let (has_own_loader, started_as) = unsafe {
-        let name = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
-        (libc::getauxval(libc::AT_BASE) != 0, (!name.is_null()).then(|| CStr::from_ptr(name)))
+        (libc::getauxval(libc::AT_BASE) != 0, text(libc::getauxval(libc::AT_EXECFN) as *const _))
     };
     let linked = std::env::current_exe().ok();
     if has_own_loader && linked.as_deref().is_some_and(Path::exists) {
         return linked;
     }
-    let started_as = started_as.and_then(|name| std::path::absolute(as_path(name.to_bytes())).ok());
+    let started_as = std::path::absolute(as_path(started_as)).ok();
     // These would name the reader's own descriptors.
     let is_ours_only = |path: &Path| path.starts_with("/proc/self") || path.starts_with("/dev/fd");
     started_as.filter(|path| path.exists() && !is_ours_only(path)).or(linked)

@@ -1,6 +1,9 @@
 //! Which function the program would call if we were not there.
 
 use std::ffi::c_char;
+use std::num::NonZero;
+
+use once_cell::race::OnceNonZeroUsize;
 
 use super::dynamic::{Definition, Dynamic};
 use crate::sys::{arch, untrapped};
@@ -58,24 +61,25 @@ fn loaded() -> impl Iterator<Item = &'static LinkMap> {
     let mut modules = unsafe { link_maps() };
     std::iter::from_fn(move || {
         let module = if is_past_libc { None } else { modules.next() }?;
-        is_past_libc = is_libc(&module.symbols());
+        is_past_libc = module.symbols().is_libc();
         Some(module)
     })
-}
-
-fn is_libc(symbols: &Dynamic<'_>) -> bool {
-    symbols.defines("gnu_get_libc_version")
 }
 
 /// Before 2.34, glibc kept some of our rows in libraries of their own.
 pub fn is_glibc(symbols: &Dynamic<'_>) -> bool {
     const PARTS: &str =
         "libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libanl.so.1 libresolv.so.2";
-    is_libc(symbols) || PARTS.split(' ').any(|name| symbols.has_soname(name))
+    symbols.is_libc() || PARTS.split(' ').any(|name| symbols.has_soname(name))
 }
 
 pub fn in_libc(name: &str) -> Option<usize> {
-    Some(loaded().map(LinkMap::symbols).find(is_libc)?.find(name, None)?.address())
+    Some(loaded().map(LinkMap::symbols).find(Dynamic::is_libc)?.find(name, None)?.address())
+}
+
+/// What `find` first gave. Later, libc's symbols may lead to our stubs.
+pub(super) fn once(kept: &OnceNonZeroUsize, find: impl FnOnce() -> Option<usize>) -> Option<usize> {
+    kept.get_or_try_init(|| find().and_then(NonZero::new).ok_or(())).ok().map(NonZero::get)
 }
 
 /// # Safety
@@ -86,7 +90,7 @@ pub(super) unsafe fn loaders_globals() -> Option<Definition> {
 }
 
 pub fn is_static_program() -> bool {
-    !loaded().any(|module| is_libc(&module.symbols()))
+    !loaded().any(|module| module.symbols().is_libc())
 }
 
 /// Whether the loader finds our exports before glibc's. It does not when a plugin brought us in,
@@ -102,7 +106,7 @@ fn we_precede(is_it: fn(&Dynamic<'_>) -> bool) -> bool {
 }
 
 pub fn next_definition(name: &str, version: Option<&str>) -> Option<usize> {
-    let skipped = if we_precede(is_libc) {
+    let skipped = if we_precede(|it| it.is_libc()) {
         loaded().take_while(|module| !module.is_ours()).count()
     } else {
         0
@@ -120,7 +124,7 @@ pub fn next_definition(name: &str, version: Option<&str>) -> Option<usize> {
 
 /// The definition that ours hides in a library between us and libc, where other sanitizers are.
 pub fn hidden_by_ours(name: &str) -> Option<usize> {
-    let before_libc = loaded().take_while(|module| !is_libc(&module.symbols()));
+    let before_libc = loaded().take_while(|module| !module.symbols().is_libc());
     let mut after_us = before_libc.skip_while(|module| !module.is_ours()).skip(1);
     after_us.find_map(|module| Some(module.symbols().find(name, None)?.address()))
 }

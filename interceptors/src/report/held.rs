@@ -89,9 +89,10 @@ pub(super) fn hold(
     with(untrapped, |held| {
         let holder = Recipient::Holder(held.number);
         let Some(stack) = stacks::find(untrapped, thread, cause, context, holder) else {
-            return runtime::get()
-                .into_iter()
-                .for_each(|it| ending::drop_violation(untrapped, it, false));
+            if let Some(runtime) = runtime::get() {
+                ending::drop_violation(untrapped, runtime, false);
+            }
+            return;
         };
         held.make_room(untrapped);
         let times = held.add(stack, cause.lock);

@@ -25,35 +25,42 @@ use crate::sys::{self, Private, Start, Untrapped, arch, arena, process, stderr};
 const STACK_BYTES: usize = 4 << 20;
 
 /// Its lock also keeps reports from interleaving.
-static REPORTER: Lock<Option<Box<Reporter>>> = Lock::new(None);
+static TOOLS: Lock<Option<Box<Tools>>> = Lock::new(None);
 /// From `__sanitizer_set_report_path`.
 static CHOSEN_PATH: Link<Box<Path>> = Link::new();
 
-struct Reporter {
+struct Tools {
     stack: usize,
     resolver: Resolver,
     renderer: Renderer,
 }
 
-/// Runs `work` on the reporter's stack.
-fn with_reporter<R>(private: &Private, work: impl FnOnce(&mut Reporter) -> R) -> R {
-    let mut state = REPORTER.lock(private).unwrap_or_else(|torn| torn.replace(None));
-    let reporter = state.get_or_insert_with(|| {
-        let stack = arena::map_stack(private, STACK_BYTES)
+struct Reporter<'a> {
+    private: &'a Private,
+    runtime: &'a Runtime,
+    tools: &'a mut Tools,
+}
+
+/// Runs `work` on the stack of the tools.
+fn with_tools<R>(private: &Private, work: impl FnOnce(&mut Tools) -> R) -> R {
+    let mut state = TOOLS.lock(private).unwrap_or_else(|torn| torn.replace(None));
+    let tools = state.get_or_insert_with(|| {
+        let start = arena::map_stack(private, STACK_BYTES)
             .unwrap_or_else(|| notice::fail(private, "there is no memory left for a report"));
-        Box::new(Reporter {
-            stack: stack + STACK_BYTES,
-            resolver: Resolver::new(),
-            renderer: Renderer::new(),
-        })
+        let stack = start + STACK_BYTES;
+        Box::new(Tools { stack, resolver: Resolver::new(), renderer: Renderer::new() })
     });
     // SAFETY: the lock says that nobody else is on the stack.
-    unsafe { sys::on_stack(reporter.stack, || work(reporter)) }
+    unsafe { sys::on_stack(tools.stack, || work(tools)) }
+}
+
+fn with_reporter<R>(private: &Private, runtime: &Runtime, work: impl FnOnce(Reporter) -> R) -> R {
+    with_tools(private, |tools| work(Reporter { private, runtime, tools }))
 }
 
 /// Runs `work` on a stack that is large enough to demangle any name.
 pub fn on_large_stack<R>(private: &Private, work: impl FnOnce() -> R) -> R {
-    with_reporter(private, |_| work())
+    with_tools(private, |_| work())
 }
 
 /// Read at start-up when we run alone, so that a bad file is an error at once.
@@ -101,9 +108,7 @@ pub(super) fn await_capture(
         untrapped.privately(|private| {
             await_reader(private, runtime, Duration::MAX, is_pending);
             if is_pending() {
-                stack.set_verdict(with_reporter(private, |it| {
-                    it.verdict(private, runtime, stack.id)
-                }));
+                stack.set_verdict(with_reporter(private, runtime, |mut it| it.verdict(stack.id)));
             }
         });
     }
@@ -137,8 +142,8 @@ fn decide(
         let is_wanted = is_due && summary_hook.is_some() && stack.verdict() == Verdict::Reported;
         let report = match runtime.reader() {
             Some(_) if !is_wanted => None,
-            Some(_) => with_reporter(private, |it| it.render(private, runtime, stack.id, false)),
-            None => with_reporter(private, |it| it.judge(private, runtime, stack)),
+            Some(_) => with_reporter(private, runtime, |mut it| it.render(stack.id, false)),
+            None => with_reporter(private, runtime, |mut it| it.judge(stack)),
         };
         // The hook may leave by `longjmp`, so the text has no destructor.
         Some((summary_hook?, CString::new(report?.summary).ok()?.into_raw()))
@@ -164,76 +169,58 @@ fn as_the_program(mut callback: impl FnMut()) {
     thread.scopes.truncate(index);
 }
 
-impl Reporter {
+impl Reporter<'_> {
     /// Sets the verdict, and prints and returns the report if it is due.
-    fn judge(
-        &mut self,
-        private: &Private,
-        runtime: &Runtime,
-        stack: &RecordedStack,
-    ) -> Option<Report> {
-        let options = &runtime.options;
+    fn judge(&mut self, stack: &RecordedStack) -> Option<Report> {
+        let Runtime { options, overrides, .. } = self.runtime;
         // Another thread may have met the same stack first.
         if stack.verdict() != Verdict::Pending && options.suppress_equal_stacks {
             return None;
         }
-        let verdict = self.verdict(private, runtime, stack.id);
-        let report =
-            (verdict == Verdict::Reported).then(|| self.render(private, runtime, stack.id, true));
-        if let Some(Some(Report { body, summary })) = &report {
-            let has_summary = options.print_summary && runtime.overrides.summary_hook.is_none();
-            print(private, &if has_summary { format!("{body}{summary}\n") } else { body.clone() });
+        let verdict = self.verdict(stack.id);
+        let report = if verdict == Verdict::Reported { self.render(stack.id, true) } else { None };
+        if let Some(Report { body, summary }) = &report {
+            let has_summary = options.print_summary && overrides.summary_hook.is_none();
+            let text = if has_summary { &format!("{body}{summary}\n") } else { body };
+            print(self.private, text);
         }
         stack.set_verdict(verdict);
-        report?
+        report
     }
 
-    fn verdict(&mut self, private: &Private, runtime: &Runtime, id: EntryId) -> Verdict {
-        let (rules, by_owner) = (suppressions(private, runtime), runtime.options.allow_third_party);
+    fn verdict(&mut self, id: EntryId) -> Verdict {
+        let rules = suppressions(self.private, self.runtime);
+        let by_owner = self.runtime.options.allow_third_party;
         let is_suppressed = (by_owner || !rules.is_empty())
-            && (self.finding(private, runtime, id, by_owner || rules.needs_symbols()))
+            && (self.finding(id, by_owner || rules.needs_symbols()))
                 .is_some_and(|found| found.allowed || rules.matching(&found).is_some());
         if is_suppressed { Verdict::Suppressed } else { Verdict::Reported }
     }
 
-    fn finding(
-        &mut self,
-        private: &Private,
-        runtime: &Runtime,
-        id: EntryId,
-        symbolize: bool,
-    ) -> Option<Finding> {
-        let channel = runtime.channel()?;
+    fn finding(&mut self, id: EntryId, symbolize: bool) -> Option<Finding> {
+        let channel = self.runtime.channel()?;
         let (_, body) = channel.get(id).ok()?;
         let Record::Violation(violation) = body.record().ok()? else { return None };
-        let mut finding = Finding {
-            pid: process::id(private),
-            ..self.resolver.finding(channel, &violation, symbolize)
-        };
-        finding.apply_third_party(&runtime.options);
-        finding.apply_policy(&runtime.options);
+        let mut finding = self.tools.resolver.finding(channel, &violation, symbolize);
+        finding.pid = process::id(self.private);
+        finding.apply_third_party(&self.runtime.options);
+        finding.apply_policy(&self.runtime.options);
         Some(finding)
     }
 
-    fn render(
-        &mut self,
-        private: &Private,
-        runtime: &Runtime,
-        id: EntryId,
-        for_the_log: bool,
-    ) -> Option<Report> {
-        let finding = self.finding(private, runtime, id, runtime.options.symbolize)?;
+    fn render(&mut self, id: EntryId, for_the_log: bool) -> Option<Report> {
+        let Self { private, runtime, .. } = *self;
+        let finding = self.finding(id, runtime.options.symbolize)?;
         let is_terminal =
             for_the_log && log(private, runtime) == Log::Stderr && stderr::is_terminal(private);
-        Some(self.renderer.render(&finding, &Style::new(&runtime.options, is_terminal)))
+        Some(self.tools.renderer.render(&finding, &Style::new(&runtime.options, is_terminal)))
     }
 }
 
 /// The whole report of a captured violation.
 pub(super) fn describe(private: &Private, id: EntryId) -> Option<String> {
     let runtime = runtime::get()?;
-    let Report { body, summary } =
-        with_reporter(private, |it| it.render(private, runtime, id, false))?;
+    let Report { body, summary } = with_reporter(private, runtime, |mut it| it.render(id, false))?;
     Some(format!("{body}{summary}\n"))
 }
 
@@ -243,14 +230,14 @@ pub(super) fn name_context(
     context: &record::Context<'_>,
 ) -> Option<String> {
     let channel = runtime.channel()?;
-    Some(with_reporter(private, |reporter| reporter.resolver.context(channel, context)).name)
+    Some(with_tools(private, |tools| tools.resolver.context(channel, context)).name)
 }
 
 pub fn print_stack(private: &Private, runtime: &Runtime, thread: &Thread, start: Start) {
     let stack = Located::new(private, thread, None, start);
     let Some(channel) = runtime.channel() else { return };
-    with_reporter(private, |reporter| {
-        let frames = reporter.resolver.stack(channel, stack.frames(), runtime.options.symbolize);
+    with_tools(private, |tools| {
+        let frames = tools.resolver.stack(channel, stack.frames(), runtime.options.symbolize);
         print(private, &report::stack(&frames, &Style::new(&runtime.options, false)));
     });
 }

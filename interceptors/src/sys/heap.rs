@@ -7,7 +7,7 @@ use dlmalloc::Dlmalloc;
 use rtsan_core::memory::{self, Source};
 
 use super::sync::Lock;
-use super::untrapped;
+use super::{Private, untrapped};
 
 struct State {
     heap: Dlmalloc<Pages>,
@@ -23,16 +23,11 @@ const EMPTY: Dlmalloc<Pages> = Dlmalloc::new_with_allocator(Pages);
 
 impl Heap {
     fn with<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
-        untrapped(|untrapped| {
-            untrapped.privately(|private| {
-                work(
-                    &mut self
-                        .0
-                        .lock(private)
-                        .unwrap_or_else(|torn| torn.replace(State { heap: EMPTY, replaced: true })),
-                )
-            })
-        })
+        let locked = |private: &Private| {
+            let afresh = || State { heap: EMPTY, replaced: true };
+            work(&mut self.0.lock(private).unwrap_or_else(|torn| torn.replace(afresh())))
+        };
+        untrapped(|untrapped| untrapped.privately(locked))
     }
 }
 

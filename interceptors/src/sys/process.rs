@@ -67,8 +67,8 @@ impl Count {
     /// It never falls below zero, as it would if a fork came between a rise and its fall.
     pub fn add(&self, amount: i32) {
         let tag = u64::from(generation()) << 32;
-        let sum = |old| Some(tag | u64::from(Self::value(old).saturating_add_signed(amount)));
-        let _ = self.0.try_update(SeqCst, SeqCst, sum);
+        let sum = |old| tag | u64::from(Self::value(old).saturating_add_signed(amount));
+        self.0.update(SeqCst, SeqCst, sum);
     }
 
     #[inline]

@@ -44,10 +44,8 @@ pub fn is_terminal(_: &Private) -> bool {
 }
 
 pub fn line(private: &Private, sentence: impl Display) {
-    write(
-        private,
-        format!("rtsan: {}\n", rtsan_core::text::printable(&sentence.to_string())).as_bytes(),
-    );
+    let line = format!("rtsan: {}\n", rtsan_core::text::printable(&sentence.to_string()));
+    write(private, line.as_bytes());
 }
 
 pub fn write(private: &Private, text: &[u8]) {

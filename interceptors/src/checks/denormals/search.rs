@@ -22,8 +22,7 @@ use crate::report::{Cause, policy};
 use crate::state::{notice, thread};
 use crate::sys::arch::float::{self, DENORMAL_MASKED, DENORMAL_SEEN};
 use crate::sys::local::{Zeroed, per_thread};
-use crate::sys::{Private, Untrapped, arch, local, mask, process, sandbox};
-use crate::unwind;
+use crate::sys::{Private, Untrapped, local, mask, process, sandbox};
 
 static ARE_DENIED: AtomicBool = AtomicBool::new(false);
 
@@ -43,10 +42,8 @@ unsafe impl Zeroed for PerThread {}
 pub(super) fn configure(private: &Private, are_denied: bool) {
     ARE_DENIED.store(are_denied, Relaxed);
     if are_denied && DENORMAL_SEEN == 0 {
-        notice::unchecked(
-            private,
-            "denormals are not checked: this processor has no flag for them",
-        );
+        let sentence = "denormals are not checked: this processor has no flag for them";
+        notice::unchecked(private, sentence);
     }
 }
 
@@ -134,9 +131,8 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
     }
     // If the instruction also raises an exception of the program's, it does so when it repeats.
     mask_on_return(resumed);
-    // SAFETY: only the interrupted registers are read.
-    let read = |address| Some(unsafe { (address as *const usize).read() });
-    let start = arch::interrupted(context.addr().min(info.addr()), read).map(unwind::unmoved);
+    // SAFETY: both are the kernel's.
+    let start = unsafe { timing::interrupted(info, context) };
     let (Some(start), Some(thread)) = (start, thread::get()) else { return };
     if local().untrapped.get() {
         return;

@@ -2,12 +2,11 @@
 
 use std::ffi::c_int;
 
-use rustix::time::timerfd_gettime;
+use rustix::time::{Timespec, timerfd_gettime};
 use syscalls::{Sysno, syscall};
 
 use super::{is_on, own};
-use crate::sys::clock::{self, nanoseconds};
-use crate::sys::{Untrapped, probe, stderr};
+use crate::sys::{Untrapped, clock, stderr};
 
 /// Called last before a wait on a clock begins a cycle. A wait that begins after its time is not
 /// late by the scheduler's doing, and the cycle that made it so has been judged.
@@ -19,7 +18,7 @@ pub fn expect_wake(untrapped: &Untrapped, name: &str, [first, _, third, ..]: [us
         "clock_nanosleep" => left_until(untrapped, first as c_int, third),
         "sched_yield" => None,
         _ => (timerfd_gettime(stderr::descriptor(first as c_int)).ok())
-            .map(|timer| nanoseconds(timer.it_value.tv_sec, timer.it_value.tv_nsec))
+            .map(|timer| clock::nanoseconds(timer.it_value))
             .filter(|&left_ns| left_ns > 0),
     };
     own().wake_due_ns.set(left_ns.map_or(0, |left_ns| clock::now().saturating_add(left_ns)));
@@ -27,16 +26,16 @@ pub fn expect_wake(untrapped: &Untrapped, name: &str, [first, _, third, ..]: [us
 
 /// How long it is until the `timespec` at `address`, by `clock`.
 fn left_until(untrapped: &Untrapped, clock: c_int, address: usize) -> Option<u64> {
-    let [seconds, rest] = probe::read(untrapped, address)?;
+    let due_ns = clock::read(untrapped, address)?;
     let now_ns = if clock == libc::CLOCK_MONOTONIC {
         clock::now()
     } else {
-        let mut now = [0_i64; 2];
+        let mut now = Timespec::default();
         // SAFETY: the pointer is to room for a `timespec`.
         unsafe { syscall!(Sysno::clock_gettime, clock, &raw mut now) }.ok()?;
-        nanoseconds(now[0], now[1])
+        clock::nanoseconds(now)
     };
-    Some(nanoseconds(seconds as i64, rest as i64).saturating_sub(now_ns))
+    Some(due_ns.saturating_sub(now_ns))
 }
 
 /// Called first as the cycle begins.

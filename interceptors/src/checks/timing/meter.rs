@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use syscalls::{Sysno, raw_syscall};
 
-use crate::sys::clock::{nanoseconds, now};
+use crate::sys::clock::now;
 use crate::sys::{Untrapped, arch, process};
 
 /// No system has smaller pages.
@@ -124,13 +124,11 @@ impl Meter {
             }
             usage.assume_init_ref()
         };
+        let nanoseconds = |it: libc::timeval| (it.tv_sec * 1_000_000 + it.tv_usec) as u64 * 1000;
         let faults = (usage.ru_minflt + usage.ru_majflt).cast_unsigned();
         (faults >= self.mark.get().faults || !process::in_vfork_child(untrapped)).then_some(Usage {
             ns: 0,
-            running_ns: [usage.ru_utime, usage.ru_stime]
-                .map(|it| nanoseconds(it.tv_sec, it.tv_usec * 1000))
-                .iter()
-                .sum(),
+            running_ns: nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime),
             faults,
             voluntary_switches: usage.ru_nvcsw.cast_unsigned(),
             involuntary_switches: usage.ru_nivcsw.cast_unsigned(),

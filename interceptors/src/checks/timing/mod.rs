@@ -13,6 +13,7 @@ mod meter;
 mod overhead;
 mod profile;
 mod progress;
+mod records;
 mod sampler;
 mod verdict;
 
@@ -28,10 +29,9 @@ pub use self::lateness::expect_wake;
 use self::meter::{Meter, Usage};
 use self::profile::Profile;
 pub use self::profile::may_wait;
-use self::progress::Shown;
-pub use self::sampler::{enters_kernel, stop_events, yield_to_program};
+pub use self::sampler::{enters_kernel, interrupted, stop_events, yield_to_program};
 use super::denormals::{self, Watch, search};
-use super::hangs;
+use super::hangs::{self, Shown};
 use crate::state::runtime::Runtime;
 use crate::state::scope::{End, Role, Scope};
 use crate::state::thread::{self, Thread};
@@ -249,7 +249,7 @@ pub fn start(
     search::look_again();
     state.unlocated_faults.set(0);
     state.is_unmeasured.set(false);
-    let shown = Shown::open(untrapped, thread, free, &scope).unwrap_or_default();
+    let shown = progress::open(untrapped, thread, free, &scope).unwrap_or_default();
     stopwatch.set(Some(Stopwatch {
         scope,
         start: state.meter.used(),
@@ -328,10 +328,10 @@ fn stop(
         let seen = if scope.role == Role::Thread { seen.in_cycle() } else { seen };
         seen.judge(untrapped, thread, scope, start);
         let usage = state.meter.used().since(stopwatch.start);
-        verdict::Call { stopwatch: &stopwatch, start, usage, unlocated_faults }
+        verdict::Measured { stopwatch: &stopwatch, start, usage, unlocated_faults }
             .judge(untrapped, thread, state);
     }
-    stopwatch.shown.close();
+    progress::close(stopwatch.shown);
 }
 
 /// Called before `exec`, which ends the thread's calls but may keep its id.

@@ -132,8 +132,7 @@ impl Profile {
     ) {
         static REPORTED: Index<()> = Index::new();
         let traces = self.0.try_borrow().ok();
-        let samples =
-            traces.as_ref().map_or(&[][..], |it| &it.samples[..it.seen.min(MOST_SAMPLES)]);
+        let samples = traces.as_ref().map_or_default(|it| &it.samples[..it.seen.min(MOST_SAMPLES)]);
         let samples = || samples.iter().filter(|sample| sample.at_ns >= since_ns);
         let busiest = samples().max_by_key(|sample| {
             let in_function = samples().filter(|other| other.function == sample.function).count();

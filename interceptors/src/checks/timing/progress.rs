@@ -1,60 +1,42 @@
 //! Shows `rtsan-run` when each open call is due, since a call that never ends is never judged.
 
 use std::cell::Cell;
-use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rtsan_core::hash::mix;
 use rtsan_core::record::Progress;
 
 use super::{State, Stopwatch};
-use crate::checks::hangs::{self, Counters};
+use crate::checks::hangs::Shown;
 use crate::state::runtime;
 use crate::state::scope::Scope;
 use crate::state::thread::{self, Thread};
-use crate::sys::{Untrapped, process};
+use crate::sys::Untrapped;
 
-/// The counters of a [`Progress`] record.
-#[derive(Clone, Copy, Default)]
-pub struct Shown {
-    counters: Option<&'static Counters>,
-    /// A forked child must not write in its parent's.
-    generation: u32,
+/// Shows the call that `scope` is. Each `stopwatch` of a thread has one record.
+pub(super) fn open(
+    untrapped: &Untrapped,
+    thread: &Thread,
+    stopwatch: u32,
+    scope: &Scope,
+) -> Option<Shown> {
+    runtime::get()?.options.deadline?;
+    let context = scope.context?.id?;
+    let shown = Shown::new(untrapped, thread, mix(thread.key(), stopwatch.into()));
+    shown.set(Progress::CONTEXT, context.0.get().into());
+    shown.set(Progress::CALL, scope.call);
+    Some(shown)
 }
 
-impl Shown {
-    /// Shows the call that `scope` is. Each `stopwatch` of a thread has one record.
-    pub fn open(
-        untrapped: &Untrapped,
-        thread: &Thread,
-        stopwatch: u32,
-        scope: &Scope,
-    ) -> Option<Self> {
-        runtime::get()?.options.deadline?;
-        let (context, generation) = (scope.context?.id?, process::generation());
-        let counters = hangs::record(untrapped, mix(thread.key(), stopwatch.into()))?;
-        counters[Progress::THREAD].store(thread.id().into(), Relaxed);
-        counters[Progress::CONTEXT].store(context.0.get().into(), Relaxed);
-        counters[Progress::CALL].store(scope.call, Release);
-        Some(Self { counters: Some(counters), generation })
-    }
-
-    pub fn close(self) {
-        self.set(Progress::DUE_NS, 0);
-        self.set(Progress::CALL, 0);
-    }
-
-    fn set(self, counter: usize, value: u64) {
-        if let Some(counters) = self.counters.filter(|_| self.generation == process::generation()) {
-            counters[counter].store(value, Release);
-        }
-    }
+pub(super) fn close(shown: Shown) {
+    shown.set(Progress::DUE_NS, 0);
+    shown.set(Progress::CALL, 0);
 }
 
 /// Stops showing the thread's open calls.
 pub(super) fn withdraw(state: &State) {
     for slot in &state.stopwatches {
         if let Some(stopwatch) = slot.get() {
-            stopwatch.shown.close();
+            close(stopwatch.shown);
             slot.set(Some(Stopwatch { shown: Shown::default(), ..stopwatch }));
         }
     }

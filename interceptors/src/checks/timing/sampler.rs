@@ -106,12 +106,7 @@ impl Sampler {
     }
 
     pub fn close(&self, private: &Private) {
-        self.pages
-            .take()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|page| close_event(private, page));
+        close_events(private, self.pages.take().unwrap_or_default());
     }
 }
 
@@ -222,7 +217,7 @@ fn open_events(private: &Private) -> Result<Pages, &'static str> {
         [minor, major, SAMPLES_TIME.load(Relaxed).then_some((TASK_CLOCK, PERIOD_NS, TICK))];
     let pages = wanted.map(|event| open_event(private, event?));
     if pages.iter().flatten().count() < wanted.iter().flatten().count() {
-        pages.into_iter().flatten().for_each(|page| close_event(private, page));
+        close_events(private, pages);
         return Err("the kernel refused perf events (see kernel.perf_event_paranoid)");
     }
     actions::claim(private, SIGTRAP, on_signal);
@@ -264,9 +259,11 @@ fn open_event(_: &Private, (event, period, mark): (u64, u64, u64)) -> Option<usi
     }
 }
 
-fn close_event(_: &Private, page: usize) {
-    // SAFETY: the page is the one that `open_event` mapped, and nothing reads it.
-    let _ = unsafe { rustix::mm::munmap(page as *mut _, rustix::param::page_size()) };
+fn close_events(_: &Private, pages: Pages) {
+    for page in pages.into_iter().flatten() {
+        // SAFETY: the page is one that `open_event` mapped, and nothing reads it.
+        let _ = unsafe { rustix::mm::munmap(page as *mut _, rustix::param::page_size()) };
+    }
 }
 
 extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -283,14 +280,21 @@ extern "C-unwind" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *m
     if own().is_paused.get() || flags & TRAP_PERF_FLAG_ASYNC != 0 {
         return;
     }
-    // SAFETY: the kernel passes the interrupted registers, which are all that is read.
+    // SAFETY: both are the kernel's.
+    if let Some(start) = unsafe { interrupted(info, context) } {
+        signal_stack::run(|| paused(|untrapped| take_sample(untrapped, start, data)));
+    }
+}
+
+/// Where a signal stopped the thread.
+///
+/// # Safety
+/// Both pointers are as the kernel gave them to the running handler.
+pub unsafe fn interrupted(info: *mut libc::siginfo_t, context: *mut c_void) -> Option<Start> {
+    // SAFETY: only the interrupted registers are read.
     let read = |address| Some(unsafe { (address as *const usize).read() });
     // The kernel's frame starts with one of the two, depending on the processor.
-    if let Some(start) = arch::interrupted(context.addr().min(info.addr()), read) {
-        signal_stack::run(|| {
-            paused(|untrapped| take_sample(untrapped, unwind::unmoved(start), data))
-        });
-    }
+    arch::interrupted(context.addr().min(info.addr()), read).map(unwind::unmoved)
 }
 
 fn take_sample(untrapped: &Untrapped, start: Start, mark: u64) {

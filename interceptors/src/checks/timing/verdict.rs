@@ -13,7 +13,7 @@ use crate::state::thread::Thread;
 use crate::state::{notice, runtime};
 use crate::sys::{Private, Start, Untrapped};
 
-pub(super) struct Call<'a> {
+pub(super) struct Measured<'a> {
     pub stopwatch: &'a Stopwatch,
     /// The stack to report it with, if none from inside it is known.
     pub start: Start,
@@ -21,7 +21,7 @@ pub(super) struct Call<'a> {
     pub unlocated_faults: u64,
 }
 
-impl Call<'_> {
+impl Measured<'_> {
     pub fn judge(&self, untrapped: &Untrapped, thread: &Thread, state: &State) {
         let &Stopwatch { scope, budget_ns, lateness_ns, start: began, .. } = self.stopwatch;
         let (Some(runtime), Some(context)) = (runtime::get(), scope.context) else { return };

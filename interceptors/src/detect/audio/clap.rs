@@ -119,8 +119,7 @@ unsafe fn adopt(plugin: *const clap_plugin) {
     unsafe {
         let process = slot!(plugin.process);
         if let Some(process) = process.get() {
-            let name =
-                (*plugin).desc.as_ref().map_or(&[][..], |description| text(description.name));
+            let name = (*plugin).desc.as_ref().map_or_default(|description| text(description.name));
             Instance::of(plugin).context.set(Detected::new(API.name, name, process.code()));
         }
         process.wrap(|call, (plugin, block)| {

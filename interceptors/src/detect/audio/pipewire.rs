@@ -256,7 +256,7 @@ fn connect_stream(library: &Loaded<'_>, original: ConnectStream) -> ConnectStrea
         unsafe { Function::of(library, "pw_get_library_version") };
     original.wrap(move |call, (stream, _, _, flags, ..)| {
         // SAFETY: it returns a constant string.
-        let version = get_version.map_or(&[][..], |get| unsafe { text(get.call(())) });
+        let version = get_version.map_or_default(|get| unsafe { text(get.call(())) });
         // Before 1.1, `trigger_done` runs in the main loop whatever the flags say.
         let is_old = version.starts_with(b"0.") || version.starts_with(b"1.0.");
         let heeded = if is_old { flags & !PW_STREAM_FLAG_RT_TRIGGER_DONE } else { flags };

@@ -16,20 +16,28 @@ use crate::detect::redirect::EntryPoint;
 use crate::loader::Loaded;
 
 /// A function on a stream, which a callback may use on its own stream. If it moves data, it names
-/// the side whose callback it causes. Those that pause, bind or destroy a stream are left out,
+/// the direction whose callback it causes. Those that pause, bind or destroy a stream are left out,
 /// since they also take locks that SDL does not hold for a callback.
 macro_rules! stream_function {
-    ($symbol:literal, $side:expr, fn($($argument:ident: $type:ty),*) -> $result:ty) => {
+    ($symbol:literal, $direction:expr, fn($($argument:ident: $type:ty),*) -> $result:ty) => {
         entry_point!($symbol => |call: Call<fn(Opaque, $($type),*) -> $result>, (stream, ..)| {
-            on_stream(stream, $side, || call.pass_on())
+            on_stream(stream, $direction, || call.pass_on())
         })
     };
 }
 
 pub const ENTRY_POINTS: &[EntryPoint] = &[
     entry_point!("SDL_OpenAudioDeviceStream", open_device_stream),
-    entry_point!("SDL_SetAudioStreamGetCallback", |library, set| setter(library, set, Side::Get)),
-    entry_point!("SDL_SetAudioStreamPutCallback", |library, set| setter(library, set, Side::Put)),
+    entry_point!("SDL_SetAudioStreamGetCallback", |library, set| setter(
+        library,
+        set,
+        Direction::Get
+    )),
+    entry_point!("SDL_SetAudioStreamPutCallback", |library, set| setter(
+        library,
+        set,
+        Direction::Put
+    )),
     entry_point!("SDL_SetAudioPostmixCallback" => set_postmix),
     stream_function!("SDL_GetAudioStreamData", GET, fn(data: Opaque, bytes: c_int) -> c_int),
     stream_function!("SDL_PutAudioStreamData", PUT, fn(data: Opaque, bytes: c_int) -> bool),
@@ -64,8 +72,8 @@ pub const ENTRY_POINTS: &[EntryPoint] = &[
 ];
 
 const API: &str = "SDL3";
-const GET: Option<Side> = Some(Side::Get);
-const PUT: Option<Side> = Some(Side::Put);
+const GET: Option<Direction> = Some(Direction::Get);
+const PUT: Option<Direction> = Some(Direction::Put);
 
 type Callback = Option<Function<fn(Opaque, Opaque, c_int, c_int)>>;
 type Postmix = Option<Function<fn(Opaque, *const Spec, Opaque, c_int)>>;
@@ -91,7 +99,7 @@ impl Spec {
 
 /// A playback device gets data from a stream, and a recording device puts it.
 #[derive(Clone, Copy)]
-enum Side {
+enum Direction {
     Get,
     Put,
 }
@@ -100,16 +108,16 @@ static STREAMS: Registry<Stream> = Registry::new();
 
 #[derive(Default)]
 struct Stream {
-    /// For each side, the program's calls under way. A callback that they cause is no device's.
+    /// For each direction, the program's calls under way. A callback that they cause is no device's.
     program_calls: [AtomicU32; 2],
     in_callback: AtomicBool,
 }
 
 /// A callback exists to feed or drain its stream. That takes the stream's lock, which SDL already
 /// holds for it, and may grow SDL's queue: neither is the program's fault.
-fn on_stream<R>(stream: Opaque, side: Option<Side>, call: impl FnOnce() -> R) -> R {
+fn on_stream<R>(stream: Opaque, direction: Option<Direction>, call: impl FnOnce() -> R) -> R {
     let Some(state) = STREAMS.get((stream as usize, 0)) else { return call() };
-    let calls = side.map(|side| &state.program_calls[side as usize]);
+    let calls = direction.map(|direction| &state.program_calls[direction as usize]);
     if let Some(calls) = calls {
         calls.fetch_add(1, Relaxed);
     }
@@ -129,24 +137,24 @@ fn open_device_stream(library: &Loaded<'_>, original: OpenDeviceStream) -> OpenD
     let get_format = get_format(library);
     original.wrap(move |call, (device, spec, callback, userdata)| {
         // Bit 0 of a device's id, default devices included, is set for playback.
-        let side = if device & 1 == 1 { Side::Get } else { Side::Put };
-        let callback = checked(callback, side, get_format);
+        let direction = if device & 1 == 1 { Direction::Get } else { Direction::Put };
+        let callback = checked(callback, direction, get_format);
         let stream = call.function.call((device, spec, callback, userdata));
         STREAMS.entry((stream as usize, 0));
         stream
     })
 }
 
-fn setter(library: &Loaded<'_>, original: SetCallback, side: Side) -> SetCallback {
+fn setter(library: &Loaded<'_>, original: SetCallback, direction: Direction) -> SetCallback {
     let get_format = get_format(library);
     original.wrap(move |call, (stream, callback, userdata)| {
         STREAMS.entry((stream as usize, 0));
-        let callback = checked(callback, side, get_format);
+        let callback = checked(callback, direction, get_format);
         on_stream(stream, None, || call.function.call((stream, callback, userdata)))
     })
 }
 
-fn checked(callback: Callback, side: Side, get_format: GetFormat) -> Callback {
+fn checked(callback: Callback, direction: Direction, get_format: GetFormat) -> Callback {
     let callback = callback?;
     if is_compatibility_layer(callback.code()) {
         return Some(callback);
@@ -155,14 +163,14 @@ fn checked(callback: Callback, side: Side, get_format: GetFormat) -> Callback {
     Some(callback.wrap(move |call, (_, stream, additional, total)| {
         let call = || call.pass_on();
         let Some(state) = STREAMS.get((stream as usize, 0)) else { return call() };
-        if state.program_calls[side as usize].load(Relaxed) != 0 {
+        if state.program_calls[direction as usize].load(Relaxed) != 0 {
             return call();
         }
         let block = || {
             let mut spec = Spec::default();
-            let (from, to, bytes) = match side {
-                Side::Get => (&raw mut spec, null_mut(), total),
-                Side::Put => (null_mut(), &raw mut spec, additional),
+            let (from, to, bytes) = match direction {
+                Direction::Get => (&raw mut spec, null_mut(), total),
+                Direction::Put => (null_mut(), &raw mut spec, additional),
             };
             if let Some(get_format) = get_format {
                 get_format.call((stream, from, to));

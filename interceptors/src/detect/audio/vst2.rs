@@ -107,8 +107,8 @@ unsafe fn adopt(effect: *mut Effect) {
 
 /// Asking an effect for its name is not safe before it is open, so its file names it.
 fn context_of(code: usize) -> Detected {
-    let file = loader::find(code).map_or(&[][..], |module| module.file_name());
-    privately(|_| Detected::new(API.name, file.strip_suffix(b".so").unwrap_or(file), code))
+    let file = loader::find(code).map_or_default(|module| module.file_name());
+    privately(|_| Detected::new(API.name, file.trim_suffix(b".so"), code))
 }
 
 /// Asks the host whether it renders offline, which may change from one block to the next.

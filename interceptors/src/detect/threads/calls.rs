@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::candidates;
 use super::choice::{self, REQUESTS_BY_ID, look_at_self, own};
 use super::cycle::{between_callbacks, context};
 use super::devices::{self, Use};
-use super::left;
 use super::meaning::WAITS;
 use super::step::{After, Call, Step};
 use crate::state::thread;
@@ -43,13 +43,13 @@ fn outside_cycles(untrapped: &Untrapped, call: &Call<'_>) -> Step {
     match thread::get().filter(|thread| !thread.scopes.is_empty()).map(|it| it.scopes.innermost()) {
         Some(_) if devices::serves_callbacks(call.name) => return Step::Allow(After::Nothing),
         Some(scope) if scope.context.is_some() && choice::are_checked() => {
-            left::in_context(untrapped, &scope, call.name, call.arguments)
+            candidates::in_context(untrapped, &scope, call)
         }
         None if choice::are_checked()
             && !own().is_left_out.get()
             && !own().has_annotations.get() =>
         {
-            left::outside(untrapped, call.name, call.arguments)
+            candidates::outside(untrapped, call)
         }
         _ => {}
     }

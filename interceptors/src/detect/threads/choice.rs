@@ -15,7 +15,7 @@ use rtsan_core::record::Topic;
 use super::cycle::{self, Cycles};
 use super::meaning::{self, WAITS};
 use crate::checks::in_runtime;
-use crate::detect::table::Symbol;
+use crate::detect::table;
 use crate::detect::transport;
 use crate::loader;
 use crate::state::context::Context;
@@ -45,17 +45,17 @@ pub(super) static REQUESTS_BY_ID: AtomicU32 = AtomicU32::new(0);
 per_thread!(pub(super) fn own() -> PerThread = "__rtsan_threads");
 
 pub(super) struct PerThread {
-    /// The last request for its scheduling was for a real-time policy, granted or not.
+    /// The last request for the thread's scheduling was for a real-time policy, granted or not.
     pub has_asked: AtomicBool,
     pub feeds_device: Cell<bool>,
-    /// Only its callbacks are checked, or it has ended.
+    /// Only the thread's callbacks are checked, or the thread has ended.
     pub is_left_out: Cell<bool>,
-    /// It has real-time priority from whatever started the program, and no other claim.
+    /// The thread looks real-time only by a priority from whatever started the program.
     pub only_inherits: Cell<bool>,
     pub has_annotations: Cell<bool>,
-    /// The threads that it starts have its real-time policy, or would if that had been granted.
+    /// The threads that this one starts have its real-time policy, or would if that had been granted.
     pub passes_priority_on: Cell<bool>,
-    /// [`REQUESTS_BY_ID`] when it last looked at itself.
+    /// [`REQUESTS_BY_ID`] at the last [`look_at_self`].
     pub looked_at: Cell<u32>,
     pub cycles: Owned<Cycles>,
 }
@@ -72,16 +72,9 @@ pub fn configure(_: &Private, runtime: &'static Runtime) {
     let polls = options.realtime_threads == Some(true) || !patterns.is_empty();
     if finds || polls {
         let _ = SETTINGS.set(Settings { finds, polls, patterns });
-        divert(if polls { WAITS } else { "clock_nanosleep" });
-        divert(
-            "pthread_create thrd_create pthread_setname_np pthread_setschedparam sched_setscheduler sched_setattr",
-        );
+        table::divert(if polls { WAITS } else { "clock_nanosleep" });
+        table::divert("pthread_setname_np pthread_setschedparam sched_setscheduler sched_setattr");
     }
-}
-
-/// Has every thread take the slow path for these rows of the table.
-pub(super) fn divert(names: &str) {
-    names.split_ascii_whitespace().flat_map(Symbol::versions_of).for_each(Symbol::divert);
 }
 
 #[inline(always)]
@@ -102,7 +95,7 @@ pub(super) fn is_realtime(policy: libc::c_int) -> bool {
     [SCHED_FIFO, SCHED_RR, SCHED_DEADLINE].contains(&(policy & !SCHED_RESET_ON_FORK))
 }
 
-/// Has the thread's scope follow its name, its priority and its device. It is at `start`.
+/// Has the thread's scope follow its name, its priority and its device. The thread is at `start`.
 #[cold]
 pub fn look_at_self(untrapped: &Untrapped, start: Start) {
     let (own, Some(settings)) = (own(), settings()) else { return };
@@ -116,7 +109,7 @@ pub fn look_at_self(untrapped: &Untrapped, start: Start) {
     {
         own.has_asked.store(asked.swap(false, Relaxed) || own.has_asked.load(Relaxed), Relaxed);
     }
-    let policy = meaning::raw_scheduling_policy(untrapped);
+    let policy = meaning::scheduling_policy(untrapped);
     let has_priority = settings.finds && (own.has_asked.load(Relaxed) || is_realtime(policy));
     own.passes_priority_on.set(has_priority && policy & SCHED_RESET_ON_FORK == 0);
     let is_found = has_priority || (settings.finds && own.feeds_device.get());

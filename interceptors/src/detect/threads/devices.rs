@@ -7,7 +7,7 @@ use rtsan_core::calls::devices::libraries;
 pub use rtsan_core::calls::devices::{Use, serves_callbacks, use_of};
 
 use crate::detect::pointer::Function;
-use crate::detect::redirect::Redirects;
+use crate::detect::redirect::{Callers, Redirects};
 use crate::detect::site::Site;
 use crate::loader::{self, Loaded};
 use crate::sys::Private;
@@ -24,11 +24,9 @@ pub fn hook_devices<'a>(private: &Private, loaded: Loaded<'a>, redirects: &mut R
             loaded.dynamic.defines(it) && (super::are_checked() || serves_callbacks(it))
         }) {
             let name = &*name.leak();
-            for definition in loaded.dynamic.definitions(name) {
-                if let Some(stub) = Site::watching(name, definition.address()).into_stub(private) {
-                    redirects.add_for_others(loaded, name, definition, stub);
-                }
-            }
+            redirects.add(loaded, name, Callers::Others, |definition| {
+                Site::watching(name, definition.address()).into_stub(private)
+            });
         }
     }
 }

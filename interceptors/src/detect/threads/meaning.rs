@@ -5,15 +5,16 @@ use std::cell::Cell;
 use std::ffi::c_int;
 
 use rtsan_core::calls::blocking::{RUST_CHANNEL, RUST_CONDITION};
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::fs::{FileType, OFlags};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, OFlags, Stat};
 use syscalls::{Sysno, syscall};
 
 use super::devices::{self, Use};
 use super::pacing::Rank;
-use crate::sys::clock::nanoseconds;
+use super::step::Call;
+use crate::checks::trap::system_calls::is_anonymous;
 use crate::sys::stderr::descriptor;
-use crate::sys::{Untrapped, probe, sandbox};
+use crate::sys::{Untrapped, clock, probe, sandbox};
 
 /// The rows of the table with which a thread may wait.
 pub const WAITS: &str = "clock_nanosleep nanosleep usleep sleep poll ppoll select pselect epoll_wait \
@@ -133,12 +134,9 @@ pub fn event(name: &str, [first, second, ..]: [usize; 6]) -> Option<Waiting> {
 }
 
 impl Meaning {
-    /// `function` is the address of the function, where the call is one.
     pub fn of(
         untrapped: &Untrapped,
-        name: &str,
-        function: usize,
-        arguments: [usize; 6],
+        call @ &Call { name, arguments, .. }: &Call<'_>,
     ) -> Option<Self> {
         let [first, second, third, fourth, fifth, _] = arguments;
         let sleep = Self::Wait(Waiting::new(Rank::Sleep, 0));
@@ -156,7 +154,7 @@ impl Meaning {
             "clock_nanosleep" if second as c_int & libc::TIMER_ABSTIME != 0 => {
                 Self::Wait(Waiting::of_clock(Period::WakeTime(third)))
             }
-            "sched_yield" if scheduling_policy(untrapped) == libc::SCHED_DEADLINE => {
+            "sched_yield" if has_deadline_policy(untrapped) => {
                 Self::Wait(Waiting::of_clock(Period::Scheduler))
             }
             "clock_nanosleep" | "nanosleep" | "usleep" | "sleep" | "thrd_sleep" | "sched_yield" => {
@@ -193,26 +191,17 @@ impl Meaning {
             "pthread_join" | "thrd_join" => Self::Join,
             "wait" | "waitpid" | "waitid" | "wait3" | "wait4" => Self::Reap,
             _ if name.starts_with("exec") || name == "fexecve" => Self::Exec,
-            _ => {
-                return event(name, arguments)
-                    .map(Self::Wait)
-                    .or_else(|| Self::of_device(name, function, arguments));
-            }
+            _ if let Some(event) = event(name, arguments) => Self::Wait(event),
+            _ => Self::of_device(call)?,
         })
     }
 
-    fn of_device(
-        name: &str,
-        function: usize,
-        [device, timeout, frames, ..]: [usize; 6],
-    ) -> Option<Self> {
-        let waiting = |frames| Waiting {
-            period: if name.starts_with("snd_") {
-                Period::Alsa { function, device, frames }
-            } else {
-                Period::Unknown
-            },
-            ..Waiting::new(Rank::Device, device)
+    fn of_device(&Call { name, function, arguments, .. }: &Call<'_>) -> Option<Self> {
+        let [device, timeout, frames, ..] = arguments;
+        let waiting = |frames| {
+            let alsa = Period::Alsa { function, device, frames };
+            let period = if name.starts_with("snd_") { alsa } else { Period::Unknown };
+            Waiting { period, ..Waiting::new(Rank::Device, device) }
         };
         Some(match devices::use_of(name)? {
             Use::Wait if name == "snd_pcm_wait" && timeout as c_int == 0 => Self::Allowed,
@@ -227,7 +216,7 @@ impl Meaning {
 pub struct Descriptor<'a>(pub &'a Untrapped, pub c_int);
 
 impl Descriptor<'_> {
-    fn status(&self) -> Option<rustix::fs::Stat> {
+    fn status(&self) -> Option<Stat> {
         (self.1 >= 0 && !sandbox::forbids_files())
             .then(|| rustix::fs::fstat(descriptor(self.1)).ok())?
     }
@@ -239,10 +228,10 @@ impl Descriptor<'_> {
     /// None for a file, which is storage and nothing to wait for.
     fn reading(&self) -> Option<Waiting> {
         let event = Waiting::new(Rank::Event, self.1 as usize);
+        // Some kernels call an eventfd or a timer a regular file.
+        let is_stored = || !is_anonymous(self.0, self.1);
         match self.kind()? {
-            FileType::RegularFile | FileType::BlockDevice | FileType::Directory
-                if !self.is_anonymous() =>
-            {
+            FileType::RegularFile | FileType::BlockDevice | FileType::Directory if is_stored() => {
                 None
             }
             FileType::Socket => Some(Waiting { source: Source::Packet, ..event }),
@@ -251,19 +240,11 @@ impl Descriptor<'_> {
                 Some(Waiting { rank: Rank::Device, ..event })
             }
             _ if self.1 == libc::STDIN_FILENO => Some(Waiting { is_commonplace: true, ..event }),
-            _ => Some(match rustix::time::timerfd_gettime(descriptor(self.1)) {
-                Ok(timer) => Waiting::of_clock(Period::Nanoseconds(nanoseconds(
-                    timer.it_interval.tv_sec,
-                    timer.it_interval.tv_nsec,
-                ))),
-                Err(_) => event,
-            }),
+            _ if let Ok(timer) = rustix::time::timerfd_gettime(descriptor(self.1)) => {
+                Some(Waiting::of_clock(Period::Nanoseconds(clock::nanoseconds(timer.it_interval))))
+            }
+            _ => Some(event),
         }
-    }
-
-    /// Some kernels call an eventfd or a timer a regular file.
-    fn is_anonymous(&self) -> bool {
-        crate::checks::trap::system_calls::is_anonymous(self.0, self.1)
     }
 
     /// Whether the call of this `name` on it returns at once.
@@ -282,12 +263,9 @@ impl Descriptor<'_> {
     }
 
     pub fn is_ready(&self) -> bool {
-        let is_ready = || {
-            rustix::event::poll(
-                &mut [PollFd::new(&descriptor(self.1), PollFlags::IN)],
-                Some(&Timespec::default()),
-            ) == Ok(1)
-        };
+        let at_once = Some(&Timespec::default());
+        let is_ready =
+            || poll(&mut [PollFd::new(&descriptor(self.1), PollFlags::IN)], at_once) == Ok(1);
         self.1 >= 0 && (sandbox::is_on() || is_ready())
     }
 
@@ -298,29 +276,27 @@ impl Descriptor<'_> {
             // SAFETY: the request only writes an `int`, and ALSA's other devices refuse it.
             unsafe { syscall!(Sysno::ioctl, self.1, PCM_VERSION, &raw mut version) }.is_ok()
         };
-        self.status().is_some_and(|status| {
-            FileType::from_raw_mode(status.st_mode) == FileType::CharacterDevice
-                && match (rustix::fs::major(status.st_rdev), request) {
-                    (OSS_MAJOR, _) => {
-                        OSS_PCM_UNITS.contains(&(rustix::fs::minor(status.st_rdev) % 16))
-                    }
-                    (ALSA_MAJOR, Some(request)) => (request >> 8) as u8 == PCM_REQUESTS,
-                    (ALSA_MAJOR, None) => has_pcm_version(),
-                    _ => false,
-                }
-        })
+        let is_device =
+            |it: &Stat| FileType::from_raw_mode(it.st_mode) == FileType::CharacterDevice;
+        let Some(Stat { st_rdev, .. }) = self.status().filter(is_device) else { return false };
+        match (rustix::fs::major(st_rdev), request) {
+            (OSS_MAJOR, _) => OSS_PCM_UNITS.contains(&(rustix::fs::minor(st_rdev) % 16)),
+            (ALSA_MAJOR, Some(request)) => (request >> 8) as u8 == PCM_REQUESTS,
+            (ALSA_MAJOR, None) => has_pcm_version(),
+            _ => false,
+        }
     }
 }
 
 /// It includes `SCHED_RESET_ON_FORK`.
-pub fn raw_scheduling_policy(_: &Untrapped) -> c_int {
+pub fn scheduling_policy(_: &Untrapped) -> c_int {
     // SAFETY: the call takes no pointer.
     let policy = (!sandbox::is_on()).then(|| unsafe { syscall!(Sysno::sched_getscheduler, 0) });
     policy.and_then(Result::ok).map_or(libc::SCHED_OTHER, |policy| policy as c_int)
 }
 
-pub fn scheduling_policy(untrapped: &Untrapped) -> c_int {
-    raw_scheduling_policy(untrapped) & !libc::SCHED_RESET_ON_FORK
+fn has_deadline_policy(untrapped: &Untrapped) -> bool {
+    scheduling_policy(untrapped) & !libc::SCHED_RESET_ON_FORK == libc::SCHED_DEADLINE
 }
 
 impl Period {
@@ -330,8 +306,7 @@ impl Period {
             Self::Unknown => None,
             Self::Nanoseconds(period) => Some(period),
             Self::WakeTime(address) => {
-                let [seconds, rest] = probe::read(untrapped, address)?;
-                let wake = nanoseconds(seconds as i64, rest as i64);
+                let wake = clock::read(untrapped, address)?;
                 wake.checked_sub(Some(last_wake_ns.replace(wake)).filter(|&last| last != 0)?)
             }
             Self::Scheduler => {

@@ -9,16 +9,16 @@
 //! - `meaning` says what a call means to such a thread, and `devices` lists the audio libraries'.
 //! - `pacing` tells the thread's own wait from the others, and `cycle` acts on that.
 //! - `ending` and `freewheeling` tell when its work is not real-time after all.
-//! - `left` notices the threads that look real-time and are not checked.
+//! - `candidates` notices the threads that look real-time and are not checked.
 //! - `calls` is the way in for every intercepted call, in the terms of `step`.
 
 mod calls;
+mod candidates;
 mod choice;
 mod cycle;
 mod devices;
 mod ending;
 mod freewheeling;
-mod left;
 mod meaning;
 mod pacing;
 mod requests;

@@ -57,7 +57,7 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Copy)]
-struct Seen {
+struct History {
     wait: Wait,
     /// How many frames are below it.
     depth: usize,
@@ -72,7 +72,7 @@ struct Seen {
     is_inner: bool,
 }
 
-impl Seen {
+impl History {
     fn order(&self) -> impl Ord + use<> {
         (self.wait.rank == Rank::Sleep, self.depth, self.wait.rank)
     }
@@ -80,7 +80,7 @@ impl Seen {
 
 #[derive(Default)]
 pub struct Pacing {
-    seen: [Option<Seen>; 12],
+    seen: [Option<History>; 12],
     /// In `seen`.
     own: Option<usize>,
     /// Each wait begins a stretch. The set-up is number 0.
@@ -165,30 +165,25 @@ impl Pacing {
     }
 
     /// A wait that keeps coming without the thread's own shows that the thread has left that loop.
-    fn streak_to_take_over(&self, this: &Seen, own: &Seen) -> u32 {
+    fn streak_to_take_over(&self, this: &History, own: &History) -> u32 {
         let is_in_doubt = !self.is_sure() && !this.is_inner;
-        match this.wait.rank {
-            Rank::Sleep if own.wait.rank != Rank::Sleep => {
-                if is_in_doubt {
-                    SURE_CYCLES
-                } else {
-                    u32::MAX
-                }
-            }
-            _ if is_in_doubt => 2,
-            _ => SURE_CYCLES,
+        let is_mere_sleep = this.wait.rank == Rank::Sleep && own.wait.rank != Rank::Sleep;
+        match (is_mere_sleep, is_in_doubt) {
+            (false, true) => 2,
+            (false, false) | (true, true) => SURE_CYCLES,
+            (true, false) => u32::MAX,
         }
     }
 
     /// Returns the wait's place in `seen`, and how it was before.
-    fn note(&mut self, wait: Wait, depth: impl FnOnce() -> usize) -> (usize, Option<Seen>) {
+    fn note(&mut self, wait: Wait, depth: impl FnOnce() -> usize) -> (usize, Option<History>) {
         let known = self.seen.iter().position(|seen| seen.is_some_and(|it| it.wait.is_same(&wait)));
         let oldest = || {
             let others = (0..self.seen.len()).filter(|&at| Some(at) != self.own);
             others.min_by_key(|&at| self.seen[at].map(|it| it.stretch)).unwrap_or(0)
         };
         let (at, before) = (known.unwrap_or_else(oldest), known.and_then(|at| self.seen[at]));
-        self.seen[at] = Some(Seen {
+        self.seen[at] = Some(History {
             wait,
             depth: before.map_or_else(depth, |it| it.depth),
             stretch: self.stretch,

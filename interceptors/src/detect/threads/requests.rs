@@ -1,7 +1,7 @@
 //! The calls that can make a thread real-time: those that start, schedule or name it.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::c_int;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -13,11 +13,12 @@ use super::choice::{self, ASKED_BY_ID, REQUESTS_BY_ID, is_realtime, look_at_self
 use super::meaning::WAITS;
 use crate::checks::in_runtime;
 use crate::detect::site::or_give_up;
+use crate::detect::table;
 use crate::loader;
 use crate::state::notice;
 use crate::sys::local::{of_thread, per_thread};
 use crate::sys::thunk::{self, Word};
-use crate::sys::{Start, Untrapped, local, probe, process};
+use crate::sys::{Start, Untrapped, local, probe, process, text};
 
 /// The names are only a hint, so a pool of numbered threads must not fill the channel with them.
 const MOST_NAMES: u32 = 64;
@@ -45,20 +46,14 @@ enum Change {
 
 impl Request {
     pub fn of(untrapped: &Untrapped, name: &str, [first, second, ..]: [usize; 6]) -> Option<Self> {
-        let by_handle = || {
+        let by_handle = || match first as pthread_t {
             // SAFETY: the function only reads the thread pointer.
-            if first as pthread_t == unsafe { libc::pthread_self() } {
-                Target::Own
-            } else {
-                Target::Handle(first as pthread_t)
-            }
+            handle if handle == unsafe { libc::pthread_self() } => Target::Own,
+            handle => Target::Handle(handle),
         };
-        let by_id = || {
-            if [0, process::thread_id(untrapped)].contains(&(first as u32)) {
-                Target::Own
-            } else {
-                Target::Id(first as u32)
-            }
+        let by_id = || match first as u32 {
+            id if id == 0 || id == process::thread_id(untrapped) => Target::Own,
+            id => Target::Id(id),
         };
         let (target, change) = match name {
             _ if !choice::are_checked() => return None,
@@ -106,7 +101,7 @@ impl Request {
                     asked.store(asks == Some(true), Relaxed);
                 }
                 REQUESTS_BY_ID.fetch_add(1, Release);
-                choice::divert(WAITS);
+                table::divert(WAITS);
             }
         }
         if let (Target::Own, Some(_)) = (self.target, error) {
@@ -128,7 +123,7 @@ fn tell_name(untrapped: &Untrapped, name: usize) {
     if has_reader && TOLD.load(Relaxed) < MOST_NAMES && probe::is_readable(untrapped, name) {
         untrapped.privately(|private| {
             // SAFETY: the program passes a string.
-            let name = unsafe { CStr::from_ptr(name as *const c_char) }.to_string_lossy();
+            let name = String::from_utf8_lossy(unsafe { text(name as *const _) });
             TOLD.fetch_add((!notice::was_told(Topic::ThreadName, &name)).into(), Relaxed);
             notice::tell(private, Topic::ThreadName, name);
         });
@@ -139,17 +134,6 @@ per_thread! {
     /// The routine of the last thread that could not be started with real-time priority. Programs
     /// then start it again without.
     fn refused_routine() -> Cell<usize> = "__rtsan_refused_routine"
-}
-
-unsafe extern "C" {
-    fn pthread_attr_getinheritsched(
-        attributes: *const libc::pthread_attr_t,
-        value: *mut c_int,
-    ) -> c_int;
-    fn pthread_attr_getschedpolicy(
-        attributes: *const libc::pthread_attr_t,
-        value: *mut c_int,
-    ) -> c_int;
 }
 
 /// What a new thread must start in instead of `routine`, if it may be real-time from the start.
@@ -165,8 +149,8 @@ pub unsafe fn start_routine(
     if !attributes.is_null() {
         // SAFETY: the caller's promise. Both only copy a field.
         unsafe {
-            pthread_attr_getinheritsched(attributes, &raw mut inherits);
-            pthread_attr_getschedpolicy(attributes, &raw mut policy);
+            libc::pthread_attr_getinheritsched(attributes, &raw mut inherits);
+            libc::pthread_attr_getschedpolicy(attributes, &raw mut policy);
         }
     }
     let asks = is_realtime(policy)

@@ -6,8 +6,7 @@
 use std::cell::Cell;
 
 use super::step::Call;
-use crate::sys::clock::nanoseconds;
-use crate::sys::{Untrapped, probe};
+use crate::sys::{Untrapped, clock};
 
 const MICROSECOND_NS: u64 = 1000;
 
@@ -23,8 +22,7 @@ impl Sleeps {
             "clock_nanosleep" => call.arguments[2],
             _ => return false,
         };
-        let Some([seconds, rest]) = probe::read(untrapped, address) else { return false };
-        let length_ns = nanoseconds(seconds as i64, rest as i64);
+        let Some(length_ns) = clock::read(untrapped, address) else { return false };
         let earlier = self.0.get();
         self.0.set([length_ns, earlier[0], earlier[1]]);
         // One length may be round, or the same as another, by chance.

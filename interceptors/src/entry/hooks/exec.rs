@@ -1,7 +1,7 @@
 //! Calls that start programs. Under `rtsan-run` we follow the child, or say why we cannot.
 
 use std::cell::Cell;
-use std::ffi::{CStr, OsStr, c_char};
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use crate::state::notice;
 use crate::state::runtime::{self, Runtime};
 use crate::sys::environment::{self, Amended, Given, Strings};
 use crate::sys::local::{Owned, per_thread};
-use crate::sys::{Private, Untrapped, as_path, process, sandbox};
+use crate::sys::{self, Private, Untrapped, process, sandbox};
 
 per_thread! {
     /// The environment and arguments that a changed call points at. A `vfork` child cannot free
@@ -71,23 +71,18 @@ hooks! {
 pub fn shell(untrapped: &Untrapped, call: &mut Call<'_>) {
     timing::stop_sampling(untrapped);
     let command = call.arguments()[0];
-    if let Some(runtime) =
-        runtime::get().filter(|runtime| runtime.reader().is_some() && command != 0)
-    {
-        untrapped.privately(|private| {
-            // SAFETY: the process's environment is valid, and the program passes a string.
-            let (given, command) =
-                unsafe { (given(private, runtime, environment::current()), text(command)) };
-            if given.lacks_us() {
-                notice::unchecked(
-                    private,
-                    format_args!(
-                        "the shell command {command:?} is not checked: its environment was cleared"
-                    ),
-                );
-            }
-        });
-    }
+    let Some(runtime) = runtime::get().filter(|it| it.reader().is_some() && command != 0) else {
+        return;
+    };
+    untrapped.privately(|private| {
+        // SAFETY: the process's environment is valid, and the program passes a string.
+        let (given, command) =
+            unsafe { (given(private, runtime, environment::current()), text(command)) };
+        if given.lacks_us() {
+            let what = format_args!("the shell command {command:?}");
+            tell_unchecked(private, what, "its environment was cleared");
+        }
+    });
 }
 
 fn follow(untrapped: &Untrapped, call: &mut Call<'_>, program: Program, form: Form) {
@@ -159,34 +154,31 @@ enum Passing {
     Remove,
 }
 
+fn tell_unchecked(private: &Private, what: impl Display, reason: impl Display) {
+    notice::unchecked(private, format_args!("{what} is not checked: {reason}"));
+}
+
 fn passing_in_sandbox(private: &Private) -> Passing {
     if !sandbox::forbids_checking() {
-        notice::unchecked(
-            private,
-            format_args!(
-                "a program that process {} starts is not checked: its seccomp filter would kill our library",
-                process::id(private)
-            ),
-        );
+        let what = format_args!("a program that process {} starts", process::id(private));
+        tell_unchecked(private, what, "its seccomp filter would kill our library");
     }
     Passing::Remove
 }
 
 /// Also tells the user if `rtsan-run` will hear nothing from `program`.
 fn passing(private: &Private, program: &Path) -> Passing {
-    let say = |reason: &dyn Display| {
-        notice::unchecked(private, format_args!("{} is not checked: {reason}", program.display()));
-    };
     let is_unreadable =
         |library: &loader::Module| access(library.path(private), Access::READ_OK).is_err();
     if let Some(reason) = executable::why_unchecked(program) {
-        say(&reason);
+        tell_unchecked(private, program.display(), &reason);
         return if reason.cause.is_foreign() { Passing::Remove } else { Passing::Leave };
     }
     if loader::runtime_library().is_some_and(is_unreadable)
         && access(program, Access::EXEC_OK).is_ok()
     {
-        say(&"it cannot read our library, as it has another user or root folder");
+        let reason = "it cannot read our library, as it has another user or root folder";
+        tell_unchecked(private, program.display(), reason);
         return Passing::Remove;
     }
     Passing::Add
@@ -211,5 +203,5 @@ fn path_of(program: Program, arguments: [usize; 6]) -> Option<PathBuf> {
 /// `address` is that of a string which outlives the result.
 unsafe fn text<'a>(address: usize) -> &'a OsStr {
     // SAFETY: the caller vouches for the string.
-    as_path(unsafe { CStr::from_ptr(address as *const c_char) }.to_bytes()).as_os_str()
+    OsStr::from_bytes(unsafe { sys::text(address as *const _) })
 }

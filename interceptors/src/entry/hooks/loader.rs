@@ -1,6 +1,5 @@
 //! Calls to the loader. Most depend on who calls them, so we act before them and then jump.
 
-use std::ffi::CStr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,7 +8,7 @@ use crate::detect;
 use crate::entry::call::Call;
 use crate::loader::{self, Module};
 use crate::state::{notice, runtime};
-use crate::sys::{Untrapped, as_path};
+use crate::sys::{Untrapped, as_path, text};
 
 /// A library may have been loaded without calling `__gmon_start__`, as when it is linked with
 /// `-nostartfiles`. Its host still has to look its symbols up.
@@ -29,13 +28,10 @@ pub fn dlmopen(untrapped: &Untrapped, call: &mut Call<'_>) {
         return dlopen(untrapped, call);
     }
     // SAFETY: the program passes a string.
-    let path = as_path(unsafe { CStr::from_ptr(path as *const _) }.to_bytes());
+    let path = as_path(unsafe { text(path as *const _) }).display();
     if runtime::get().is_some() {
-        let path = path.display();
-        notice::unchecked(
-            untrapped,
-            format_args!("{path} is not checked: dlmopen gives it a libc of its own"),
-        );
+        let sentence = format_args!("{path} is not checked: dlmopen gives it a libc of its own");
+        notice::unchecked(untrapped, sentence);
     }
 }
 
@@ -51,7 +47,7 @@ pub fn dlsym(untrapped: &Untrapped, call: &mut Call<'_>) {
         detect::hook_new_modules(untrapped);
     }
     // SAFETY: the program passes a string.
-    let name = unsafe { CStr::from_ptr(name as *const _) }.to_bytes();
+    let name = unsafe { text(name as *const _) };
     if (!is_real || module().is_some_and(Module::is_executable))
         && detect::is_ours_alone(untrapped, name)
     {

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use rtsan_core::record::Lock;
 
 use crate::checks::in_runtime;
-use crate::checks::timing::locks::{self, Raw};
-use crate::detect::table::Symbol;
+use crate::checks::timing::locks::{self, GlibcMutex};
+use crate::detect::table;
 use crate::entry::call::Call;
 use crate::report::take_latest_lock;
 use crate::sys::{Untrapped, clock, local, untrapped};
@@ -60,9 +60,9 @@ pub fn wait(untrapped: &Untrapped, call: &mut Call<'_>) {
 }
 
 /// The argument at `index`. Its fields may be read only while the mutex cannot be destroyed.
-fn mutex(call: &mut Call<'_>, index: usize) -> &'static Raw {
+fn mutex(call: &mut Call<'_>, index: usize) -> &'static GlibcMutex {
     // SAFETY: the program passes a mutex.
-    unsafe { &*(call.arguments()[index] as *const Raw) }
+    unsafe { &*(call.arguments()[index] as *const GlibcMutex) }
 }
 
 /// Our slow work comes first, so that the mutex is not held for any longer.
@@ -75,7 +75,7 @@ fn take(call: &mut Call<'_>, index: usize) -> usize {
         }
         (counters, raw.followed().and_then(|it| it.holder(untrapped, call.start())))
     });
-    let wait = counters.filter(|_| raw.is_held_by_another()).map(|it| (it, clock::now()));
+    let wait = counters.and_then(|it| raw.other_owner().map(|_| (it, clock::now())));
     let result = if call.site.direct { untrapped(|_| call.forward()) } else { call.forward() };
     if let Some((counters, began_ns)) = wait {
         counters[Lock::WAITS].fetch_add(1, Relaxed);
@@ -94,6 +94,6 @@ fn take(call: &mut Call<'_>, index: usize) -> usize {
 fn see_all_threads() {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if !IS_DONE.swap(true, Relaxed) {
-        FUNCTIONS.split_ascii_whitespace().flat_map(Symbol::versions_of).for_each(Symbol::divert);
+        table::divert(FUNCTIONS);
     }
 }

@@ -63,14 +63,9 @@ pub fn prctl(untrapped: &Untrapped, call: &mut Call<'_>) {
 
 fn before_filter(untrapped: &Untrapped, program: usize) {
     // SAFETY: the program passes a filter, or null to probe for the call.
-    unsafe {
-        if let Some(program) =
-            (program as *const libc::sock_fprog).as_ref().filter(|it| !it.filter.is_null())
-        {
-            sandbox::before(
-                untrapped,
-                std::slice::from_raw_parts(program.filter, program.len.into()),
-            );
-        }
+    let program = unsafe { (program as *const libc::sock_fprog).as_ref() };
+    if let Some(&libc::sock_fprog { filter, len }) = program.filter(|it| !it.filter.is_null()) {
+        // SAFETY: it has that many instructions.
+        sandbox::before(untrapped, unsafe { std::slice::from_raw_parts(filter, len.into()) });
     }
 }

@@ -3,7 +3,7 @@
 use rtsan_core::record;
 
 use super::{After, Cycles, INDEX, Source, is_freewheeling, own};
-use crate::checks::scan;
+use crate::checks::scan::{self, Pause};
 use crate::checks::timing::{self, AudioBlock};
 use crate::state::thread::{self, Thread};
 use crate::sys::Untrapped;
@@ -43,6 +43,7 @@ impl Cycles {
             (None, Source::Ready | Source::Packet) => record::Wait::WithTransfer,
             _ => record::Wait::Plain,
         };
-        scan::before_cycle(untrapped, thread, context, self.count.get(), frame, wait);
+        let (call, frame, wait) = (self.count.get(), Some(frame), Some(wait));
+        Pause { untrapped, thread, context, call, frame, wait }.make_if_due();
     }
 }

@@ -12,7 +12,7 @@ use super::meaning::{self, Descriptor, Meaning, Source, Waiting};
 use super::pacing::{Outcome, Pacing, Rank, Wait};
 use super::sleeps::Sleeps;
 use super::step::{After, Call, Step};
-use super::{ending, left};
+use super::{candidates, ending};
 use crate::checks::denormals;
 use crate::checks::timing;
 use crate::detect::transport;
@@ -28,32 +28,33 @@ const INDEX: usize = 1;
 #[derive(Default)]
 pub(super) struct Cycles {
     context: Cell<Option<&'static Context>>,
-    /// It is counted among its context's threads that wait for their first cycle.
+    /// The thread is counted among those of its context that have yet to end a cycle.
     is_unpaced: Cell<bool>,
-    /// It has waited for another thread or process, or is a forked child, so it need have no cycles.
+    /// The thread has waited for another thread or process, or is in a forked child, so it need
+    /// have no cycles.
     is_excused: Cell<bool>,
     generation: Cell<u32>,
     pacing: RefCell<Pacing>,
     count: Cell<u64>,
-    /// Those of its cycles that may yet turn out to have been set-up.
+    /// How many of those cycles may yet turn out to have been set-up.
     unsure: Cell<u64>,
     source: Cell<Source>,
-    /// Its last wait was for something to be ready, which it may now take.
+    /// The last wait was for a descriptor to be ready, which the thread may now read.
     has_polled: Cell<bool>,
     own_lock: Cell<Option<usize>>,
-    /// The frame that makes its own wait, while it is in that.
+    /// The frame that makes the thread's own wait, while that lasts.
     waiting_frame: Cell<Option<Frame>>,
-    /// The stack pointer of its last call, if that was a yield.
+    /// The stack pointer of the last call, if that was a yield.
     last_yield: Cell<Option<usize>>,
-    /// That of the yields with which its own wait spins before it sleeps, as C++20's semaphores do.
+    /// The same of the yields with which the own wait spins first, as C++20's semaphores do.
     own_yield: Cell<Option<usize>>,
-    /// [`freewheeling::changes`] when its last cycle ended.
+    /// [`freewheeling::changes`] when the last cycle ended.
     freewheeling_changes: Cell<u32>,
-    /// The absolute time that it last slept to.
+    /// The absolute time that the thread last slept to.
     wake_ns: Cell<u64>,
     period_ns: Cell<Option<u64>>,
     sleeps: Sleeps,
-    /// The timerfd that it has read since its last wait, which was a poll.
+    /// The timerfd that the thread has read since its last wait, which was a poll.
     polled_timer: Cell<Option<usize>>,
 }
 
@@ -106,6 +107,10 @@ pub(super) fn between_callbacks(
 }
 
 impl Cycles {
+    fn own_wait(&self) -> Option<Wait> {
+        self.pacing.try_borrow().ok()?.own()
+    }
+
     fn set_unpaced(&self, is_unpaced: bool) {
         let is_unpaced = is_unpaced && self.context.get().is_some() && !self.is_excused.get();
         let change = i64::from(is_unpaced) - i64::from(self.is_unpaced.replace(is_unpaced));
@@ -134,10 +139,9 @@ impl Cycles {
 
     /// What the thread has done was no real-time work, unless it has had cycles.
     fn excuse(&self, untrapped: &Untrapped, is_launcher: bool) {
-        let own_rank = self.pacing.try_borrow().ok().and_then(|it| it.own()).map(|it| it.rank);
         self.is_excused.set(true);
         self.set_unpaced(false);
-        if own_rank.is_none() || (is_launcher && !has_cycles()) {
+        if self.own_wait().is_none() || (is_launcher && !has_cycles()) {
             if let Some(context) = self.context.get() {
                 context.add(Counter::OTHER_CALLS, -(self.unsure.take() as i64));
             }
@@ -151,7 +155,7 @@ impl Cycles {
             self.is_unpaced.set(false);
             self.restart(untrapped, true);
         }
-        left::in_context(untrapped, &thread.scopes.get(INDEX), call.name, call.arguments);
+        candidates::in_context(untrapped, &thread.scopes.get(INDEX), call);
         let this_yield = (call.name == "sched_yield").then_some(call.start.frame.sp);
         let last_yield = self.last_yield.replace(this_yield);
         if call.name == "futex" && last_yield.is_some() && self.may_be_own_wait(call) {
@@ -159,7 +163,7 @@ impl Cycles {
         }
         let file = Descriptor(untrapped, call.arguments[0] as libc::c_int);
         let (judge, allow) = (Step::Judge([0; 2]), Step::Allow(After::Nothing));
-        let Some(meaning) = Meaning::of(untrapped, call.name, call.function, call.arguments) else {
+        let Some(meaning) = Meaning::of(untrapped, call) else {
             // What a thread without cycles repeats stands, but not once libc is ending it.
             if self.is_unpaced.get()
                 && call.cause.is_some()
@@ -201,10 +205,8 @@ impl Cycles {
                 return judge;
             }
             // A loop that is late may have no time left for its usual wait.
-            Meaning::Peek => match self.own_poll(call.start) {
-                Some(waiting) => waiting,
-                None => return judge,
-            },
+            Meaning::Peek if let Some(waiting) = self.own_poll(call.start) => waiting,
+            Meaning::Peek => return judge,
             // The poll was the wait, and this is what it waited for.
             Meaning::Take(taken)
                 if self.has_polled.get()
@@ -227,13 +229,14 @@ impl Cycles {
     }
 
     fn may_be_own_wait(&self, call: &Call<'_>) -> bool {
-        let own = self.pacing.try_borrow().ok().and_then(|it| it.own());
         meaning::event(call.name, call.arguments).is_some()
-            && own.is_none_or(|it| it.rank == Rank::Sleep || it.sp == call.start.frame.sp)
+            && self
+                .own_wait()
+                .is_none_or(|it| it.rank == Rank::Sleep || it.sp == call.start.frame.sp)
     }
 
     fn own_poll(&self, start: Start) -> Option<Waiting> {
-        let own = self.pacing.try_borrow().ok()?.own()?;
+        let own = self.own_wait()?;
         ((own.rank, own.pc, own.sp) == (Rank::Poll, start.frame.pc, start.frame.sp))
             .then(|| Waiting::new(Rank::Poll, own.object))
     }
@@ -287,21 +290,14 @@ impl Cycles {
         let is_own = matches!(outcome, Outcome::Begins | Outcome::Ends { .. });
         self.waiting_frame.set(is_own.then_some(call.start.frame));
         if is_own || !had_own {
-            self.own_lock.set(
-                waiting
-                    .lock
-                    .filter(|_| is_own)
-                    .or(self.own_lock.get().filter(|_| !pacing.has_changed())),
-            );
+            let kept = self.own_lock.get().filter(|_| !pacing.has_changed());
+            self.own_lock.set(waiting.lock.filter(|_| is_own).or(kept));
             self.learn_period(untrapped, waiting);
             timing::set_budget(thread, INDEX, self.period_ns.get());
             self.end_cycle(untrapped, thread, context, outcome, call.start, pacing.is_sure());
         }
-        held::begin_stretch(
-            untrapped,
-            pacing.stretch(),
-            pacing.own().is_none() && self.repeats_may_stand(),
-        );
+        let repeats_stand = pacing.own().is_none() && self.repeats_may_stand();
+        held::begin_stretch(untrapped, pacing.stretch(), repeats_stand);
         self.source.set(waiting.source);
         self.has_polled.set(waiting.source == Source::Ready);
         match (rank, self.polled_timer.take()) {
@@ -332,29 +328,21 @@ impl Cycles {
         // A job that began while the host was freewheeling may end after it.
         let changes = freewheeling::changes();
         let is_offline = self.freewheeling_changes.replace(changes) != changes || is_freewheeling();
-        let since = match outcome {
-            Outcome::Ends { since } if !is_offline => Some(since),
-            _ => None,
-        };
         let mut is_checked = false;
-        if let Some(since) = since {
+        if let (Outcome::Ends { since }, false) = (outcome, is_offline) {
             self.set_unpaced(false);
-            self.count.update(|count| count + 1);
+            let call = self.count.get() + 1;
+            self.count.set(call);
             context.add(Counter::OTHER_CALLS, 1);
             // For `--warmup`, the set-up was the thread's first call.
-            is_checked = context.is_past_warm_up(self.count.get() + 1);
+            is_checked = context.is_past_warm_up(call + 1);
             self.unsure.set(if is_sure { 0 } else { self.unsure.get() + u64::from(is_checked) });
             timing::end_cycle(untrapped, thread, INDEX, is_checked.then_some(start));
             if is_checked {
-                let cycle = held::Cycle {
-                    since,
-                    call: self.count.get(),
-                    is_sure,
-                    own_lock: self.own_lock.get(),
-                };
-                held::confirm(untrapped, thread, &cycle);
+                let own_lock = self.own_lock.get();
+                held::confirm(untrapped, thread, &held::Cycle { since, call, is_sure, own_lock });
             }
-            thread.scopes.replace(INDEX, Scope::of_thread(context, self.count.get() + 1));
+            thread.scopes.replace(INDEX, Scope::of_thread(context, call + 1));
         } else {
             timing::end_cycle(untrapped, thread, INDEX, None);
         }

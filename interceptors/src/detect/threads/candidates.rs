@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use rtsan_core::hash::mix;
 use rtsan_core::record::Topic;
 
-use super::choice;
 use super::meaning::{self, Period, WAITS};
+use super::step::Call;
+use crate::checks::timing::locks::GlibcMutex;
+use crate::detect::table;
 use crate::state::scope::Scope;
-use crate::state::{notice, runtime, thread};
+use crate::state::{notice, runtime};
 use crate::sys::local::{Zeroed, per_thread};
 use crate::sys::process::ThreadName;
 use crate::sys::{Private, Untrapped, sandbox};
@@ -49,7 +51,7 @@ fn woken(object: usize) -> &'static Woken {
 
 /// Called for what a thread does in the context of `scope`.
 #[inline]
-pub fn in_context(untrapped: &Untrapped, scope: &Scope, name: &str, arguments: [usize; 6]) {
+pub fn in_context(untrapped: &Untrapped, scope: &Scope, &Call { name, arguments, .. }: &Call<'_>) {
     if name == "pthread_mutex_unlock" {
         return before_unlock(untrapped, arguments[0]);
     }
@@ -75,22 +77,21 @@ pub fn in_context(untrapped: &Untrapped, scope: &Scope, name: &str, arguments: [
     };
     woken.streak.store(streak, Relaxed);
     if streak == TIMES {
-        choice::divert(WAITS);
+        table::divert(WAITS);
     }
 }
 
 /// Csound's callback wakes its engine by unlocking a mutex that the engine has locked.
 fn before_unlock(untrapped: &Untrapped, mutex: usize) {
-    /// Where glibc keeps the id of the thread that has locked a mutex.
-    const OWNER_OFFSET: usize = 8;
     static HANDOVERS: AtomicU32 = AtomicU32::new(0);
     // SAFETY: the program is about to unlock it.
-    let owner = unsafe { ((mutex + OWNER_OFFSET) as *const u32).read_volatile() };
-    let is_handed_over = owner != 0 && thread::get().is_some_and(|it| it.id() != owner);
-    if is_handed_over && HANDOVERS.fetch_add(1, Relaxed) == TIMES && !sandbox::forbids_files() {
+    if let Some(owner) = unsafe { &*(mutex as *const GlibcMutex) }.other_owner()
+        && HANDOVERS.fetch_add(1, Relaxed) == TIMES
+        && !sandbox::forbids_files()
+    {
         untrapped.privately(|private| {
             if let Ok(name) = std::fs::read(format!("/proc/self/task/{owner}/comm")) {
-                tell(private, name.strip_suffix(b"\n").unwrap_or(&name), IS_WOKEN);
+                tell(private, name.trim_suffix(b"\n"), IS_WOKEN);
             }
         });
     }
@@ -98,7 +99,7 @@ fn before_unlock(untrapped: &Untrapped, mutex: usize) {
 
 /// Called for what a thread does that is not checked.
 #[inline]
-pub fn outside(untrapped: &Untrapped, name: &str, arguments: [usize; 6]) {
+pub fn outside(untrapped: &Untrapped, &Call { name, arguments, .. }: &Call<'_>) {
     let is_woken = |object| {
         woken(object).object.load(Relaxed) == object && woken(object).streak.load(Relaxed) >= TIMES
     };
