@@ -67,6 +67,7 @@ fn instantiate(
     handle
 }
 
+#[inline(always)]
 fn run(call: Call<Run>, (handle, frames): Arguments<Run>) {
     API.run(call, handle, frames.try_into().ok());
 }

@@ -121,6 +121,7 @@ fn follow_process_level(effect: *mut Effect) {
     Instance::of(effect).set_offline(level == Some(LEVEL_OFFLINE));
 }
 
+#[inline(always)]
 fn process(call: Call<Process>, (effect, .., frames): Arguments<Process>) {
     follow_process_level(effect);
     is_audio_thread().set(true);

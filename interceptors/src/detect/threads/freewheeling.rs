@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 static CLIENTS: AtomicU32 = AtomicU32::new(0);
 static CHANGES: AtomicU32 = AtomicU32::new(0);
 
+#[inline]
 pub fn is_freewheeling() -> bool {
     CLIENTS.load(Relaxed) > 0
 }
