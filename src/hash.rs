@@ -11,11 +11,3 @@ pub const fn mix(state: u64, word: u64) -> u64 {
 pub fn mix_bytes(state: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(mix(state, bytes.len() as u64), |state, &byte| mix(state, byte.into()))
 }
-
-/// Like [`mix_bytes`], a word at a time.
-#[inline]
-pub fn mix_words(state: u64, bytes: &[u8]) -> u64 {
-    let (words, rest) = bytes.as_chunks();
-    let state = words.iter().fold(state, |state, &word| mix(state, u64::from_le_bytes(word)));
-    mix(state, rest.iter().fold(rest.len() as u64, |word, &byte| word << 8 | u64::from(byte)))
-}

@@ -32,6 +32,7 @@ pub mod report;
 pub mod resolve;
 #[cfg(test)]
 mod sample;
+pub mod split_counter;
 pub mod status;
 pub mod suppressions;
 pub mod symbolize;

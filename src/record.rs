@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::circumstance::Circumstance;
 use crate::kind::Kind;
+use crate::split_counter::SplitCounter;
 
 /// Deeper stacks keep their innermost frames.
 pub const MAX_FRAMES: usize = 256;
@@ -128,11 +129,9 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub const ANNOTATED: &'static str = "annotated";
 
-    /// The thread that may count in `OWNER_CALLS`, which thus needs no atomic instruction.
+    /// The thread that has its own part of `CALLS`.
     pub const OWNER: usize = 0;
-    pub const OWNER_CALLS: usize = 1;
-    /// Calls on every other thread.
-    pub const OTHER_CALLS: usize = 2;
+    pub const CALLS: SplitCounter = SplitCounter { own: 1, others: 2 };
     /// Calls of kind `wake` that were only counted.
     pub const WAKES: usize = 3;
     /// Those of all its calls that `--warmup` left unchecked.
@@ -194,15 +193,15 @@ pub struct Violation<'a> {
 
 impl Violation<'_> {
     /// How often this stack occurred.
-    pub const COUNT: usize = 0;
+    pub const COUNT: SplitCounter = SplitCounter { own: 0, others: 4 };
     /// In how many calls of its context it occurred.
-    pub const CALLS: usize = 1;
+    pub const CALLS: SplitCounter = SplitCounter { own: 1, others: 5 };
     /// The number, from 1, of the last call of its context in which it occurred.
     pub const LAST_CALL: usize = 2;
     /// A [`Verdict`], set by whoever symbolizes once the report is out. A halting thread waits
     /// for it.
     pub const VERDICT: usize = 3;
-    pub const COUNTERS: usize = 4;
+    pub const COUNTERS: usize = 6;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -226,7 +225,7 @@ impl Verdict {
     /// Whether a violation that is still held at the end counts. Its thread keeps the count at what
     /// would be right if it never ran again.
     pub fn stands(counters: &[AtomicU64; Violation::COUNTERS]) -> bool {
-        Self::of(counters) == Self::Held && counters[Violation::COUNT].load(Acquire) > 0
+        Self::of(counters) == Self::Held && Violation::COUNT.get(counters) > 0
     }
 }
 

@@ -40,10 +40,14 @@ pub fn libraries() -> impl Iterator<Item = (&'static str, impl Iterator<Item = (
     })
 }
 
+#[inline]
 pub fn use_of(name: &str) -> Option<Use> {
-    if !matches!(name.as_bytes(), [b's', b'n', b'd', ..] | [b'p' | b'P', b'a', b'_', ..]) {
-        return None;
-    }
+    let may_be_one =
+        matches!(name.as_bytes(), [b's', b'n', b'd', ..] | [b'p' | b'P', b'a', b'_', ..]);
+    may_be_one.then(|| search(name))?
+}
+
+fn search(name: &str) -> Option<Use> {
     libraries().find_map(|(start, mut ends)| {
         let own_end = name.strip_prefix(start)?;
         ends.find(|&(end, _)| end == own_end).map(|(_, how)| how)
@@ -51,7 +55,10 @@ pub fn use_of(name: &str) -> Option<Use> {
 }
 
 /// Whether the function is part of a callback's job, so that it is allowed there too.
+#[inline]
 pub fn serves_callbacks(name: &str) -> bool {
-    matches!(name, "pa_threaded_mainloop_signal" | "pa_operation_unref")
-        || (name.starts_with("pa_stream_") && use_of(name).is_some())
+    name.strip_prefix("pa_").is_some_and(|end| {
+        matches!(end, "threaded_mainloop_signal" | "operation_unref")
+            || (end.starts_with("stream_") && use_of(name).is_some())
+    })
 }

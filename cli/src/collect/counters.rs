@@ -42,7 +42,7 @@ impl Counters {
     }
 
     pub fn calls(&self, context: &[AtomicU64]) -> u64 {
-        self.read(&context[Context::OWNER_CALLS], 0) + self.read(&context[Context::OTHER_CALLS], 0)
+        self.believe(Context::CALLS.get(context), 0)
     }
 
     pub fn activity(&self, context: &[AtomicU64], figures: Option<&[AtomicU64]>) -> Activity {

@@ -193,7 +193,7 @@ impl Violations {
         let now_ms = self.clock.elapsed_ms();
         for entry in &mut self.reported {
             let before = entry.count;
-            entry.count = counters.read(&entry.counters[Violation::COUNT], before);
+            entry.count = counters.believe(Violation::COUNT.get(entry.counters), before);
             let mut more = if entry.allowed { 0 } else { entry.count - before };
             let from_ms =
                 if before == 0 { self.clock.offset_ms(entry.time_ns) } else { self.sampled_ms };
@@ -240,8 +240,9 @@ impl Violations {
             let reported = self.reported.iter().filter(|it| it.pid == pid && !it.allowed);
             let reported = reported.map(|it| (Verdict::Reported, it.count));
             let suppressed = self.suppressed.iter().filter(|it| it.pid == pid);
-            let suppressed = suppressed
-                .map(|it| (Verdict::Suppressed, counters.read(&it.counters[Violation::COUNT], 0)));
+            let suppressed = suppressed.map(|it| {
+                (Verdict::Suppressed, counters.believe(Violation::COUNT.get(it.counters), 0))
+            });
             let log = Log::new(options.log_path.as_deref(), pid);
             console.print(log, statistics(options, reported.chain(suppressed)));
         }
@@ -251,7 +252,7 @@ impl Violations {
     pub fn sightings(&self, counters: &Counters) -> Vec<Sighting> {
         Vec::from_iter(self.reported.iter().map(|entry| {
             let Reported { stack, pid, time_ns, count, .. } = *entry;
-            let callbacks = counters.read(&entry.counters[Violation::CALLS], 0);
+            let callbacks = counters.believe(Violation::CALLS.get(entry.counters), 0);
             Sighting { stack, pid, time_ns, count, callbacks }
         }))
     }
@@ -266,7 +267,7 @@ impl Violations {
         for entry in &self.reported {
             self.stacks[entry.stack].merge(Tally {
                 count: entry.count,
-                callbacks: counters.read(&entry.counters[Violation::CALLS], 0),
+                callbacks: counters.believe(Violation::CALLS.get(entry.counters), 0),
                 last_callback: counters.read(&entry.counters[Violation::LAST_CALL], 0),
                 tests: [(entry.test.to_string(), entry.count.max(1))].into(),
                 ..Tally::default()
@@ -275,7 +276,7 @@ impl Violations {
         // A process may be killed between its record and its count.
         self.stacks.values_mut().for_each(|tally| tally.count = tally.count.max(1));
         for entry in &self.suppressed {
-            let count = counters.read(&entry.counters[Violation::COUNT], 0);
+            let count = counters.believe(Violation::COUNT.get(entry.counters), 0);
             add(&mut run.suppressed, count);
             for rule in &entry.rules {
                 add(&mut run.rules.entry(rule.clone()).or_default().count, count);

@@ -38,8 +38,11 @@ struct Row {
 struct Word(u16, u8);
 
 impl Word {
+    #[inline]
     fn text(&self) -> &'static str {
-        &TEXT[self.0.into()..][..self.1.into()]
+        let start = usize::from(self.0);
+        // SAFETY: the build script took these from a word that it had put there.
+        unsafe { TEXT.get_unchecked(start..start + usize::from(self.1)) }
     }
 }
 

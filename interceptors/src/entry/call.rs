@@ -45,14 +45,18 @@ impl<'a> Call<'a> {
         Start::caller(self.registers.caller())
     }
 
-    /// The name and arguments of the function, or for `syscall` those of the system call.
+    /// The name of the function, or for `syscall` that of the system call.
     #[inline]
-    pub fn meant(&mut self) -> (&'static str, [usize; 6]) {
-        let [a, b, c, d, e, f] = *self.arguments();
-        match self.system_call {
-            Some(call) => (call.name(), [b, c, d, e, f, self.seventh_argument()]),
-            None => (self.site.name, [a, b, c, d, e, f]),
-        }
+    pub fn name(&self) -> &'static str {
+        self.system_call.map_or(self.site.name, |call| call.name())
+    }
+
+    /// That [name](Self::name), and the arguments that go with it.
+    #[inline]
+    pub fn meant(&self) -> (&'static str, [usize; 6]) {
+        let first = usize::from(self.system_call.is_some());
+        // SAFETY: `syscall` itself reads a seventh, whether or not it was passed.
+        (self.name(), std::array::from_fn(|at| unsafe { self.registers.argument(first + at) }))
     }
 
     #[inline]

@@ -76,42 +76,43 @@ fn judge_and_go_on(call: &mut Call<'_>) -> bool {
 
 #[inline(always)]
 fn judge(untrapped: &Untrapped, call: &mut Call<'_>) -> Run {
-    let start = call.start();
-    timing::arrived(untrapped, start.frame.sp, false);
+    timing::arrived(untrapped, call.start().frame.sp, false);
     if let Some(hook) = call.site.hook {
         HOOKS[usize::from(hook)](untrapped, call);
     }
-    let (Site { name: function, address, target, class, .. }, (name, arguments)) =
-        (call.site, call.meant());
-    let mut cause = match class {
-        Class::Unsafe(kind) => Some(Cause {
-            system_call: call.system_call.map_or("", |_| name),
-            interceptor: Some(address),
-            ..Cause::new(Event::LibraryCall, kind, function.as_bytes(), start)
-        }),
+    let (call, site) = (&*call, &call.site);
+    let cause = |kind, lock| Cause {
+        system_call: call.system_call.map_or("", |_| call.name()),
+        interceptor: Some(site.address),
+        lock,
+        ..Cause::new(Event::LibraryCall, kind, site.name.as_bytes(), call.start())
+    };
+    let kind = match site.class {
+        Class::Unsafe(kind) => Some(kind),
         Class::Harmless | Class::Watched => None,
     };
-    if let Class::Unsafe(Kind::Io | Kind::Syscall) = class {
+    if let Some(Kind::Io | Kind::Syscall) = kind {
         timing::enters_kernel(untrapped);
     }
-    let lock = match threads::before_call(
-        untrapped,
-        &threads::Call { name, arguments, function: target, start, cause: cause.as_ref() },
-    ) {
+    let described = || {
+        let ((name, arguments), start) = (call.meant(), call.start());
+        let cause = kind.map(|kind| cause(kind, [0; 2]));
+        threads::Call { name, arguments, function: site.target, start, cause }
+    };
+    let lock = match threads::before_call(untrapped, call.name(), described) {
         Step::Judge(lock) => lock,
         Step::Allow(after) => return Run::Allowed(after),
     };
-    let is_judged =
-        thread::get().filter(|_| local().is_checking()).is_some_and(|thread| match &mut cause {
-            Some(cause) => {
-                if cause.kind != Kind::Alloc {
-                    timing::may_wait(untrapped, thread, start);
-                }
-                cause.lock = lock;
-                policy::check(untrapped, thread, cause)
+    let is_judged = match (thread::get().filter(|_| local().is_checking()), kind) {
+        (Some(thread), Some(kind)) => {
+            if kind != Kind::Alloc {
+                timing::may_wait(untrapped, thread, call.start());
             }
-            None => class == Class::Harmless,
-        });
+            policy::check(untrapped, thread, &cause(kind, lock))
+        }
+        (Some(_), None) => site.class == Class::Harmless,
+        (None, _) => false,
+    };
     if is_judged && !call.stays_checked { Run::Judged } else { Run::AsItIs }
 }
 

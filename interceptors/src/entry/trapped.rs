@@ -119,10 +119,8 @@ fn judge(
     }
     let kind = system_calls::kind(untrapped, call, arguments).filter(|kind| !is_libcs_own(kind));
     let cause = kind.map(|kind| Cause::new(Event::SystemCall, kind, name.as_bytes(), start));
-    let step = threads::before_call(
-        untrapped,
-        &threads::Call { name, arguments, function: 0, start, cause: cause.as_ref() },
-    );
+    let described = || threads::Call { name, arguments, function: 0, start, cause };
+    let step = threads::before_call(untrapped, name, described);
     if let Some(request) = Request::of(untrapped, name, arguments) {
         request.follow(untrapped, start, None);
     }

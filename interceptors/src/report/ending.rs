@@ -37,7 +37,7 @@ pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
 
 /// Has a violation that was just counted reported, and fails the process for it, at once if it
 /// `halts`.
-#[inline]
+#[inline(always)]
 pub(super) fn publish(
     untrapped: &Untrapped,
     runtime: &Runtime,

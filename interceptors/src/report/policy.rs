@@ -29,7 +29,8 @@ fn rule(policy: Policy, scopes: &Scopes, kind: Kind) -> Ruling {
     };
     if scopes.get(index).context.is_none() || scopes.is_disabled() {
         Ruling::Unchecked
-    } else if policy.fails(kind, scopes.any(Role::Annotated)) {
+    } else if policy.fails(kind, false) || (policy.fails(kind, true) && scopes.any(Role::Annotated))
+    {
         Ruling::Violation(index)
     } else {
         Ruling::Allowed(index)
@@ -44,7 +45,7 @@ pub fn check(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>) -> bool 
     match rule(runtime.options.policy, &thread.scopes, cause.kind) {
         Ruling::Unchecked => return false,
         Ruling::Violation(index) => {
-            record(untrapped, thread, cause, Some(thread.scopes.get(index)))
+            report(untrapped, thread, cause, Some(thread.scopes.get(index)))
         }
         Ruling::Allowed(index) => {
             if let Some(context) =
@@ -58,13 +59,9 @@ pub fn check(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>) -> bool 
 }
 
 /// Records a violation in the context of `scope`, and prints it or halts if that is up to us. It
-/// is for what needs no [`check`]: a call that has already ended too late, or a misused hook.
-pub fn report(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, scope: Option<Scope>) {
-    record(untrapped, thread, cause, scope);
-}
-
+/// is also for what needs no [`check`]: a call that has already ended too late, or a misused hook.
 #[inline(always)]
-fn record(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, scope: Option<Scope>) {
+pub fn report(untrapped: &Untrapped, thread: &Thread, cause: &Cause<'_>, scope: Option<Scope>) {
     let (Some(runtime), is_captured) = (runtime::get(), capture::is_on()) else { return };
     if !is_captured && runtime.channel().is_some_and(|channel| channel.time_is_up()) {
         return;

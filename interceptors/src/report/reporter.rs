@@ -73,7 +73,7 @@ pub fn suppressions(private: &Private, runtime: &Runtime) -> &'static Suppressio
 }
 
 /// The verdict on a violation that was just counted. It may be pending, unless we `wait`.
-#[inline]
+#[inline(always)]
 pub(super) fn await_verdict(
     untrapped: &Untrapped,
     runtime: &Runtime,

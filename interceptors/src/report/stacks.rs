@@ -2,14 +2,18 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::hash::{Hash, Hasher};
 use std::ops::ControlFlow::{Break, Continue};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rtsan_core::circumstance::Circumstance;
-use rtsan_core::hash::{mix, mix_words};
+use rtsan_core::hash::mix;
 use rtsan_core::kind::Kind;
 use rtsan_core::record::{EntryId, Event, Location, MAX_FRAMES, Record, Verdict, Violation};
+use rtsan_core::split_counter::SplitCounter;
+use rustc_hash::FxHasher;
 
 use crate::loader::ByAddress;
 use crate::state::context::Context;
@@ -74,6 +78,8 @@ pub enum Recipient {
 pub struct RecordedStack {
     pub id: EntryId,
     pub counters: &'static [AtomicU64; Violation::COUNTERS],
+    /// The thread that recorded it, which has counters of its own.
+    first_thread: u32,
     /// The call in which it last occurred, for each of a few threads that may take turns.
     latest_calls: [AtomicU64; 4],
     /// Where its holder last put it in its log.
@@ -90,25 +96,29 @@ impl RecordedStack {
         self.counters[Violation::VERDICT].store(verdict as u64, Release);
     }
 
-    /// Counts occurrences in one call of a context. Returns whether they are the first.
-    #[inline]
+    /// Counts occurrences in one call of a context. Returns whether they are the first of the
+    /// thread that recorded it.
+    #[inline(always)]
     pub fn count(&self, thread_id: u32, call: u64, times: u64) -> bool {
-        let is_first = self.counters[Violation::COUNT].fetch_add(times, Relaxed) == 0;
+        let is_first_thread = thread_id == self.first_thread;
+        let add =
+            |counter: SplitCounter, amount| counter.add(self.counters, is_first_thread, amount);
+        let is_first = add(Violation::COUNT, times) == 0 && is_first_thread;
         let latest = &self.latest_calls[thread_id as usize % self.latest_calls.len()];
-        let this_call = mix(thread_id.into(), call << 32);
+        let this_call = call << 32 | u64::from(thread_id);
         if is_first || latest.load(Relaxed) != this_call {
             latest.store(this_call, Relaxed);
             // A race can only leave the number of another thread's latest call.
             let last = &self.counters[Violation::LAST_CALL];
             last.store(last.load(Relaxed).max(call), Relaxed);
-            self.counters[Violation::CALLS].fetch_add(1, Relaxed);
+            add(Violation::CALLS, 1);
         }
         is_first
     }
 
-    /// Takes back every occurrence.
+    /// Takes back every occurrence. Only a stack's holder does this, and nobody else counts it.
     pub fn uncount(&self) {
-        for counter in [Violation::COUNT, Violation::CALLS, Violation::LAST_CALL] {
+        for counter in [Violation::COUNT.own, Violation::CALLS.own, Violation::LAST_CALL] {
             self.counters[counter].store(0, Release);
         }
     }
@@ -137,38 +147,63 @@ pub fn find(
     context: Option<&Context>,
     recipient: Recipient,
 ) -> Option<&'static RecordedStack> {
-    static BY_ADDRESSES: ByAddress<RecordedStack> = ByAddress::new();
-    let recipient_key = match recipient {
-        Recipient::User => 0,
-        Recipient::Capture => 1,
-        Recipient::Holder(number) => number,
+    let seed = seed(cause, context, recipient);
+    let look_up = move || look_up(untrapped, thread, cause, context, recipient, seed);
+    let stack = if cause.saved.is_empty() {
+        let address = move || look_up().map(|stack| NonNull::from_ref(stack).expose_provenance());
+        let address = thread.unwinder(untrapped).remembering(&cause.start, seed, address)?;
+        // SAFETY: the thread remembers only the addresses that we give it here.
+        unsafe { NonNull::with_exposed_provenance(address).as_ref() }
+    } else {
+        look_up()?
     };
-    let circumstance = cause.circumstance.map_or(0, |it| it as u64 + 1);
-    let tags = cause.event as u64 | (cause.kind as u64) << 8 | circumstance << 16;
-    let seed = mix(context.map_or(0, |context| context.identity) ^ recipient_key, tags);
-    let seed = mix_words(mix_words(seed, cause.function), cause.system_call.as_bytes());
-    let walk = || hash_stack(untrapped, thread, cause.start);
-    let hash = match cause.saved {
-        [] => mix(seed, thread.unwinder(untrapped).remembering(cause.start, walk)),
-        saved => saved.iter().fold(seed, |hash, &address| mix(hash, address as u64)),
-    };
-    let stack = BY_ADDRESSES.get(hash).or_else(|| {
-        let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
-        Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
-    })?;
     if cause.kind == Kind::Lock {
         latest_lock().set(stack.id.0.get() as usize);
     }
     Some(stack)
 }
 
+/// A hash of all that tells two records apart, but for their frames.
+#[inline(always)]
+fn seed(cause: &Cause<'_>, context: Option<&Context>, recipient: Recipient) -> u64 {
+    let recipient = match recipient {
+        Recipient::User => 0,
+        Recipient::Capture => 1,
+        Recipient::Holder(number) => number,
+    };
+    let circumstance = cause.circumstance.map_or(0, |it| it as u64 + 1);
+    let tags = cause.event as u64 | (cause.kind as u64) << 8 | circumstance << 16;
+    let mut hasher = FxHasher::with_seed(context.map_or(0, |it| it.identity as usize));
+    (recipient, tags).hash(&mut hasher);
+    hasher.write(cause.function);
+    if !cause.system_call.is_empty() {
+        hasher.write(cause.system_call.as_bytes());
+    }
+    hasher.finish()
+}
+
+/// Walks the stack to find its record.
 #[inline(never)]
-fn hash_stack(untrapped: &Untrapped, thread: &Thread, start: Start) -> u64 {
-    let (hash, _) = thread.unwinder(untrapped).fold(start, (0, 0), |(hash, depth), step| {
-        (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
-        if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
-    });
-    hash
+fn look_up(
+    untrapped: &Untrapped,
+    thread: &Thread,
+    cause: &Cause<'_>,
+    context: Option<&Context>,
+    recipient: Recipient,
+    seed: u64,
+) -> Option<&'static RecordedStack> {
+    static BY_ADDRESSES: ByAddress<RecordedStack> = ByAddress::new();
+    let (hash, _) = match cause.saved {
+        [] => thread.unwinder(untrapped).fold(cause.start, (seed, 0), |(hash, depth), step| {
+            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
+            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+        }),
+        saved => (saved.iter().fold(seed, |hash, &address| mix(hash, address as u64)), 0),
+    };
+    BY_ADDRESSES.get(hash).or_else(|| {
+        let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
+        Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
+    })
 }
 
 #[cold]
@@ -211,7 +246,8 @@ fn find_or_append(
         let entry = runtime.append(private, &Record::Violation(violation), &counters)?;
         let (latest_calls, place_in_log) = Default::default();
         let counters = entry.counters.first_chunk()?;
-        ALL.push(private, RecordedStack { id: entry.id, counters, latest_calls, place_in_log })
+        let (id, first_thread) = (entry.id, thread.id());
+        ALL.push(private, RecordedStack { id, counters, first_thread, latest_calls, place_in_log })
     };
     BY_PLACES.get_or_insert(private, mix(seed, stack.hash), append).copied()
 }

@@ -56,7 +56,7 @@ pub fn print_figures(private: &Private, runtime: &Runtime) {
                 return None;
             };
             let counters = entry.counters.first_chunk()?;
-            Some((Verdict::of(counters), counters[Violation::COUNT].load(Relaxed)))
+            Some((Verdict::of(counters), Violation::COUNT.get(counters)))
         });
         reporter::print(private, &report::statistics(&runtime.options, stacks));
     }

@@ -105,15 +105,9 @@ impl Context {
     /// count without an atomic instruction.
     #[inline(always)]
     pub fn count_call(&self, thread_id: u32) -> u64 {
-        let [own, others] =
-            [Counter::OWNER_CALLS, Counter::OTHER_CALLS].map(|at| &self.counters[at]);
-        if self.claim(thread_id) {
-            let calls = own.load(Relaxed).wrapping_add(1);
-            own.store(calls, Relaxed);
-            calls.wrapping_add(others.load(Relaxed))
-        } else {
-            others.fetch_add(1, Relaxed).wrapping_add(1).wrapping_add(own.load(Relaxed))
-        }
+        let (calls, is_owner) = (Counter::CALLS, self.claim(thread_id));
+        let rest = self.counters[if is_owner { calls.others } else { calls.own }].load(Relaxed);
+        calls.add(self.counters, is_owner, 1).wrapping_add(rest).wrapping_add(1)
     }
 
     /// Whether this thread is the first that ran the context.
@@ -172,13 +166,13 @@ impl Context {
     ) -> Option<&'static AtomicU64> {
         static TWINS: Index<&AtomicU64> = Index::new();
         if self.claim(thread_id) {
-            return Some(&self.counters[Counter::OWNER_CALLS]);
+            return Some(&self.counters[Counter::CALLS.own]);
         }
         let twin = |private: &Private| {
             let runtime = runtime::get()?;
             let (_, body) = runtime.channel()?.get(self.id?).ok()?;
             let entry = runtime.append(private, &body.record().ok()?, &[0; Counter::COUNTERS])?;
-            entry.counters.get(Counter::OWNER_CALLS)
+            entry.counters.get(Counter::CALLS.own)
         };
         TWINS
             .get_or_insert(untrapped, mix(self.identity, thread_key), || untrapped.privately(twin))

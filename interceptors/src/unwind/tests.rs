@@ -100,22 +100,25 @@ fn a_remembered_result_is_what_a_walk_would_give() {
     let mut compare = |start| {
         untrapped(|untrapped| {
             let unwinder = Unwinder { untrapped, memory: &memory, callers: &NoCallers };
-            let walk = || {
-                unwinder.fold(start, 0, |hash, step| {
+            let walk = |question| {
+                let hash = unwinder.fold(start, question, |hash, step| {
                     *hash = rtsan_core::hash::mix(*hash, step.address as u64);
                     Continue(())
-                })
+                });
+                std::num::NonZeroUsize::new(hash as usize)
             };
-            let counted = || {
-                walks.update(|walks| walks + 1);
-                walk()
-            };
-            assert_eq!(unwinder.remembering(start, counted), walk());
+            for question in [1, 2] {
+                let counted = || {
+                    walks.update(|walks| walks + 1);
+                    walk(question)
+                };
+                assert_eq!(unwinder.remembering(&start, question, counted), walk(question));
+            }
         });
     };
     for _ in 0..2000 {
         let path = random.u64(..81);
         (0..black_box(3)).for_each(|_| turn::<8>(path, 4, &mut compare));
     }
-    assert!((81..=2000).contains(&walks.get()), "{} walks", walks.get());
+    assert!((2 * 81..=2 * 2000).contains(&walks.get()), "{} walks", walks.get());
 }

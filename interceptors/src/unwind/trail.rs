@@ -4,6 +4,7 @@
 //! words were. If they are all the same again, so is the walk, and they can be read all at once.
 
 use std::cell::Cell;
+use std::num::NonZeroUsize;
 
 use rtsan_core::hash::mix;
 
@@ -16,6 +17,16 @@ use crate::sys::Start;
 const MOST_WORDS: usize = 120;
 const WAYS: usize = 8;
 
+/// A digest is the sum of each word times its own odd factor, so no step waits for the one before.
+static FACTORS: [u64; MOST_WORDS] = {
+    let (mut factors, mut index) = ([0; _], 0);
+    while index < MOST_WORDS {
+        factors[index] = mix(mix(0, index as u64), 0) | 1;
+        index += 1;
+    }
+    factors
+};
+
 /// All zeros is its first state.
 pub struct Trails {
     /// A signal handler that interrupts their use does without them.
@@ -24,14 +35,25 @@ pub struct Trails {
     turn: Cell<usize>,
     trails: [Trail; 16],
     /// The digest of a trail's words, and what the walk with those words gave.
-    results: [Cell<(u64, u64)>; 512],
+    results: [Cell<(u64, Option<NonZeroUsize>)>; 512],
 }
 
 impl Trails {
     #[inline(always)]
-    fn result(&self, digest: u64) -> Option<u64> {
-        near(&self.results, digest).map(Cell::get).find(|it| it.0 == digest).map(|it| it.1)
+    fn starting_at(&self, start: &Start) -> Option<&Trail> {
+        let key = key(start);
+        near(&self.trails, key).find(|trail| trail.key.get() == key)
     }
+
+    #[inline(always)]
+    fn result(&self, digest: u64) -> Option<NonZeroUsize> {
+        near(&self.results, digest).map(Cell::get).find(|it| it.0 == digest)?.1
+    }
+}
+
+#[inline(always)]
+fn key(start: &Start) -> u64 {
+    mix(0, loader::address_key(start.address) as u64) ^ mix(!0, start.frame.sp as u64)
 }
 
 /// The entries in which what has this `hash` may be.
@@ -43,6 +65,8 @@ fn near<T, const N: usize>(entries: &[T; N], hash: u64) -> impl Iterator<Item = 
 struct Trail {
     /// Stands for the instruction and the stack pointer that it starts from.
     key: Cell<u64>,
+    /// Stands for the key and the offsets.
+    shape: Cell<u64>,
     /// Zero if the stack has frames that only a walk can follow.
     length: Cell<u8>,
     uses_frame_pointer: Cell<bool>,
@@ -52,53 +76,81 @@ struct Trail {
 
 impl Trail {
     #[inline(always)]
-    fn digest(&self, start: Start) -> u64 {
+    fn offsets(&self) -> &[Cell<u32>] {
+        &self.offsets[..usize::from(self.length.get()).min(MOST_WORDS)]
+    }
+
+    #[inline(always)]
+    fn digest(&self, start: Start, question: u64) -> u64 {
         let fp = if self.uses_frame_pointer.get() { start.frame.fp } else { 0 };
-        let word = |offset: &Cell<u32>| {
+        let mut sum = 0;
+        for (index, offset) in self.offsets().iter().enumerate() {
             let address = start.frame.sp + offset.get() as usize;
             // SAFETY: a walk from this stack pointer has read the word, and the stack stays mapped.
-            mix(u64::from(offset.get()) << 40, unsafe { (address as *const u64).read_volatile() })
-        };
-        let offsets = self.offsets.iter().take(self.length.get().into());
-        offsets.map(word).fold(mix(self.key.get(), fp as u64), u64::wrapping_add)
+            let word = unsafe { (address as *const u64).read_volatile() };
+            sum = word.wrapping_mul(FACTORS[index]).wrapping_add(sum);
+        }
+        mix(mix(self.shape.get(), fp as u64).wrapping_add(question), sum)
     }
 }
 
 impl Unwinder<'_> {
-    /// What `walk` gives for the stack at `start`. That must depend on nothing but its frames.
+    /// What `walk` gives for the stack at `start`. That must depend on nothing but its frames and
+    /// what the hash `question` stands for.
     #[inline(always)]
-    pub fn remembering(self, start: Start, walk: impl FnOnce() -> u64) -> u64 {
+    pub fn remembering(
+        self,
+        start: &Start,
+        question: u64,
+        walk: impl FnOnce() -> Option<NonZeroUsize>,
+    ) -> Option<NonZeroUsize> {
         let trails = &self.memory.trails;
-        if trails.is_busy.replace(true) {
-            return walk();
+        let was_busy = trails.is_busy.replace(true);
+        let known = (!was_busy).then(|| trails.starting_at(start)).flatten();
+        let result = known
+            .and_then(|trail| trails.result(trail.digest(*start, question)))
+            .or_else(|| self.walk_and_remember(*start, question, walk, was_busy));
+        trails.is_busy.set(was_busy);
+        result
+    }
+
+    #[inline(never)]
+    fn walk_and_remember(
+        self,
+        start: Start,
+        question: u64,
+        walk: impl FnOnce() -> Option<NonZeroUsize>,
+        is_busy: bool,
+    ) -> Option<NonZeroUsize> {
+        let (result, old) = (walk(), self.memory.trails.starting_at(&start));
+        if !is_busy && old.is_none_or(|trail| trail.length.get() > 0) {
+            self.remember(old, start, question, result);
         }
-        let key = mix(mix(0, loader::address_key(start.address) as u64), start.frame.sp as u64);
-        let trail = near(&trails.trails, key).find(|trail| trail.key.get() == key);
-        let result = match trail {
-            Some(trail) if trail.length.get() == 0 => walk(),
-            _ => trail
-                .and_then(|trail| trails.result(trail.digest(start)))
-                .unwrap_or_else(|| self.remember(trail, key, start, walk())),
-        };
-        trails.is_busy.set(false);
         result
     }
 
     #[cold]
-    fn remember(self, old: Option<&Trail>, key: u64, start: Start, result: u64) -> u64 {
+    fn remember(
+        self,
+        old: Option<&Trail>,
+        start: Start,
+        question: u64,
+        result: Option<NonZeroUsize>,
+    ) {
         let Trails { trails, results, turn, .. } = &self.memory.trails;
+        let key = key(&start);
         turn.update(|turn| (turn + 1) % WAYS);
         let unused = || near(trails, key).find(|trail| trail.key.get() == 0);
         if let Some(trail) = old.or_else(unused).or_else(|| near(trails, key).nth(turn.get())) {
             trail.key.set(key);
             trail.length.set(self.lay(trail, start).unwrap_or(0));
-            let digest = trail.digest(start);
-            let unused = near(results, digest).find(|slot| slot.get().0 == 0);
+            trail.shape.set(trail.offsets().iter().map(|it| it.get().into()).fold(key, mix));
+            let digest = trail.digest(start, question);
+            let unused = near(results, digest).find(|slot| slot.get().1.is_none());
             if let Some(slot) = unused.or_else(|| near(results, digest).nth(turn.get())) {
-                slot.set((digest, result));
+                slot.set((digest, result.filter(|_| trail.length.get() > 0)));
             }
         }
-        result
     }
 
     /// Notes the words that a walk from `start` depends on, and returns how many there are.

@@ -66,7 +66,7 @@ impl Intake {
                 signal_frame: None,
             };
             let mut counters = [0; Violation::COUNTERS];
-            (counters[Violation::COUNT], counters[Violation::CALLS]) = (1, 1);
+            (counters[Violation::COUNT.own], counters[Violation::CALLS.own]) = (1, 1);
             counters[Violation::LAST_CALL] = hang.call;
             self.judge(&violation, Box::leak(Box::new(counters.map(AtomicU64::new))));
         }

@@ -13,7 +13,7 @@ pub struct Call<'a> {
     pub function: usize,
     pub start: Start,
     /// What it is if it is a violation.
-    pub cause: Option<&'a Cause<'a>>,
+    pub cause: Option<Cause<'a>>,
 }
 
 pub enum Step {

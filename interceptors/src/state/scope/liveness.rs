@@ -57,7 +57,7 @@ impl Scopes {
             };
             let caller_pc = search.found.unwrap_or(anchor.caller_pc);
             self.anchors[index].set(Anchor { caller_pc, root: search.root, ..anchor });
-            self.slots[index].set(Scope { watch, ..scope });
+            self.slots[index].0.set(Scope { watch, ..scope });
         }
         self.recompute();
     }
@@ -118,7 +118,7 @@ impl Scopes {
             } else {
                 JumpTarget::OtherFunction
             };
-            self.slots[index].set(Scope { jump_target: caller.max(scope.jump_target), ..scope });
+            self.slots[index].0.set(Scope { jump_target: caller.max(scope.jump_target), ..scope });
         }
     }
 

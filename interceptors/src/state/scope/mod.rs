@@ -39,10 +39,14 @@ struct Unlisted {
 }
 
 /// The index of the innermost scope. Slot 0 is never pushed or popped.
-/// It is kept in bytes, which saves the hooks a multiplication.
+/// It is kept in bytes, which saves the hooks a shift.
 struct Top(Cell<usize>);
 
-const SLOT_BYTES: usize = size_of::<Scope>();
+/// Its size is a power of two, so that an index is a shift away from an offset.
+#[repr(align(64))]
+struct Slot(Cell<Scope>);
+
+const SLOT_BYTES: usize = size_of::<Slot>();
 
 impl Top {
     #[inline(always)]
@@ -71,7 +75,7 @@ pub struct Scopes {
     watching: Cell<bool>,
     annotated: Unlisted,
     disables: Unlisted,
-    slots: [Cell<Scope>; CAPACITY],
+    slots: [Slot; CAPACITY],
     anchors: [Cell<Anchor>; CAPACITY],
 }
 
@@ -87,7 +91,7 @@ impl Scopes {
     #[inline(always)]
     unsafe fn slot_at(&self, offset: usize) -> &Cell<Scope> {
         // SAFETY: the caller's promise.
-        unsafe { &*self.slots.as_ptr().byte_add(offset) }
+        unsafe { &(*self.slots.as_ptr().byte_add(offset)).0 }
     }
 
     #[inline(always)]
@@ -108,7 +112,7 @@ impl Scopes {
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> Scope {
-        self.slots[index % CAPACITY].get()
+        self.slots[index % CAPACITY].0.get()
     }
 
     /// The open scopes with their indices, innermost first.
@@ -117,7 +121,7 @@ impl Scopes {
         (1..self.top.get() + 1).rev().map(|index| (index, self.get(index)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, is_it: impl Fn(&Scope) -> bool) -> Option<usize> {
         self.iter().find(|(_, scope)| is_it(scope)).map(|(index, _)| index)
     }
@@ -220,7 +224,7 @@ impl Scopes {
     pub fn remove(&self, index: usize, end: End) {
         let scope = self.get(index);
         for above in index..self.top.get() {
-            self.slots[above].set(self.get(above + 1));
+            self.slots[above].0.set(self.get(above + 1));
             self.anchors[above].set(self.anchors[above + 1].get());
         }
         self.top.set(self.top.get() - 1);
@@ -256,7 +260,7 @@ impl Scopes {
         self.top.set(top + 1);
         compiler_fence(SeqCst);
         for index in (1..=top).rev() {
-            self.slots[index + 1].set(self.get(index));
+            self.slots[index + 1].0.set(self.get(index));
             self.anchors[index + 1].set(self.anchors[index].get());
         }
         self.replace(1, scope);
@@ -264,7 +268,7 @@ impl Scopes {
     }
 
     pub fn replace(&self, index: usize, scope: Scope) {
-        self.slots[index].set(scope);
+        self.slots[index].0.set(scope);
         self.recompute();
     }
 
@@ -290,7 +294,7 @@ impl Scopes {
     #[cold]
     fn recompute(&self) {
         let (mut gate, mut disabled, mut watching) = (false, self.disables.overflow.get(), false);
-        for slot in &self.slots[1..=self.top.get()] {
+        for Slot(slot) in &self.slots[1..=self.top.get()] {
             let scope = slot.get();
             gate = scope.gate_above(|| gate);
             slot.set(Scope { gate, ..scope });

@@ -95,13 +95,14 @@ pub(super) fn set_context(untrapped: &Untrapped, new: Option<&'static Context>) 
 }
 
 /// The thread, if the code at `start` is in its scope and in no context of its own.
+#[inline(always)]
 pub(super) fn between_callbacks(
     untrapped: &Untrapped,
-    start: Start,
+    start: impl FnOnce() -> Start,
 ) -> Option<(&'static Thread, &'static Cycles)> {
     let (cycles, thread) =
         (own().cycles.get().filter(|it| it.context.get().is_some())?, thread::get()?);
-    thread.scopes.prune(thread.unwinder(untrapped), start, false);
+    thread.scopes.prune(thread.unwinder(untrapped), start(), false);
     (thread.scopes.position(|scope| scope.role != Role::Disabled) == Some(INDEX))
         .then_some((thread, cycles))
 }
@@ -143,7 +144,7 @@ impl Cycles {
         self.set_unpaced(false);
         if self.own_wait().is_none() || (is_launcher && !has_cycles()) {
             if let Some(context) = self.context.get() {
-                context.add(Counter::OTHER_CALLS, -(self.unsure.take() as i64));
+                context.add(Counter::CALLS.others, -(self.unsure.take() as i64));
             }
             self.restart(untrapped, true);
         }
@@ -281,10 +282,10 @@ impl Cycles {
         if pacing.has_changed() || !had_own {
             held::take_back(untrapped);
             held::begin_stretch(untrapped, pacing.stretch() - 1, false);
-            context.add(Counter::OTHER_CALLS, -(self.unsure.take() as i64));
+            context.add(Counter::CALLS.others, -(self.unsure.take() as i64));
         }
         let drifts = rank == Rank::Sleep && !self.sleeps.is_until_a_time(untrapped, call);
-        if let Some(cause) = call.cause.filter(|_| outcome == Outcome::Other || drifts) {
+        if let Some(cause) = call.cause.as_ref().filter(|_| outcome == Outcome::Other || drifts) {
             policy::check(untrapped, thread, cause);
         }
         let is_own = matches!(outcome, Outcome::Begins | Outcome::Ends { .. });
@@ -333,7 +334,7 @@ impl Cycles {
             self.set_unpaced(false);
             let call = self.count.get() + 1;
             self.count.set(call);
-            context.add(Counter::OTHER_CALLS, 1);
+            context.add(Counter::CALLS.others, 1);
             // For `--warmup`, the set-up was the thread's first call.
             is_checked = context.is_past_warm_up(call + 1);
             self.unsure.set(if is_sure { 0 } else { self.unsure.get() + u64::from(is_checked) });
