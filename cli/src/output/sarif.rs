@@ -1,8 +1,10 @@
 //! SARIF 2.1.0 for code scanning: a result for each function that each call site calls.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Write};
 use std::path::Path;
+use std::rc::Rc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rtsan_core::finding::{Finding, Frame};
@@ -11,7 +13,8 @@ use rtsan_core::kind::Kind;
 use rtsan_core::pattern::short_name;
 use rtsan_core::report::{advice, printable};
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json, to_string};
 
 use super::{scan_words, words};
 use crate::run::{Call, Ending, Outcome, Run, Site, without_dots};
@@ -42,9 +45,55 @@ struct LogOfRun<Results> {
 /// An array whose items are made one at a time. All results at once could take gigabytes.
 struct Streamed<Items>(Items);
 
-impl<Items: Iterator<Item = Value> + Clone> Serialize for Streamed<Items> {
+impl<Items: Iterator<Item: Serialize> + Clone> Serialize for Streamed<Items> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.0.clone())
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SarifResult {
+    #[serde(flatten)]
+    about: Value,
+    stacks: Vec<Stack>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_flows: Option<[CodeFlow; 1]>,
+}
+
+#[derive(Serialize)]
+struct Stack {
+    message: Value,
+    frames: Vec<Step>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CodeFlow {
+    thread_flows: [ThreadFlow; 1],
+}
+
+#[derive(Serialize)]
+struct ThreadFlow {
+    locations: Vec<Step>,
+}
+
+/// A frame as the JSON that stands for it in a stack or a flow.
+type Step = Rc<RawValue>;
+
+/// Most frames are in many stacks, so each is rendered once.
+struct Steps<'a> {
+    run: &'a Run,
+    rendered: RefCell<HashMap<&'a Frame, Step>>,
+}
+
+impl<'a> Steps<'a> {
+    fn of(&self, frame: &'a Frame) -> Step {
+        let render = || {
+            let step = json!({ "location": location(self.run, frame) });
+            to_raw_value(&step).expect("any JSON value can be written").into()
+        };
+        self.rendered.borrow_mut().entry(frame).or_insert_with(render).clone()
     }
 }
 
@@ -61,8 +110,9 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         let number = look_alikes.entry(hash).and_modify(|seen| *seen += 1).or_insert(1);
         format!("{hash:016x}:{number}")
     }));
+    let steps = Steps { run, rendered: RefCell::default() };
     let results =
-        calls.iter().zip(&fingerprints).map(|(&(site, call), it)| result(run, site, call, it));
+        calls.iter().zip(&fingerprints).map(|(&(site, call), it)| result(&steps, site, call, it));
     let kinds = BTreeSet::from_iter(calls.iter().map(|(_, call)| call.finding().kind));
 
     let notice = |level, text: &str| json!({ "level": level, "message": message(text) });
@@ -128,8 +178,13 @@ fn rule(kind: Kind) -> Value {
     })
 }
 
-fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Value {
-    let finding = call.finding();
+fn result<'a>(
+    steps: &Steps<'a>,
+    site: &Site<'_>,
+    call: &Call<'a>,
+    fingerprint: &str,
+) -> SarifResult {
+    let (run, finding) = (steps.run, call.finding());
     let (what, times) = (words::call_and_routes(call), words::times(finding, call.count));
     let mut text = format!("{what} in real-time code, {times}.");
     let reached = if site.reachable { "can be reached" } else { "was reached" };
@@ -143,20 +198,18 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
     text.extend(words::tests(run, site).map(|tests| format!(" In the {tests}.")));
     text.extend(super::plugins::site_triggers(run, site).iter().map(|line| format!(" {line}.")));
     let stacks = call.findings.iter().take(MOST_STACKS).map(|finding| {
-        let frames = finding.stack.iter().map(|frame| json!({ "location": location(run, frame) }));
+        let frames = Vec::from_iter(finding.stack.iter().map(|frame| steps.of(frame)));
         let thread = match finding.is_reachable() {
             true => message("The shortest chain of calls"),
             false => message(&format!("Thread {}", finding.thread_name)),
         };
-        json!({ "message": thread, "frames": Vec::from_iter(frames) })
+        Stack { message: thread, frames }
     });
     // The schema wants them distinct, but two calls on one line look the same without addresses.
-    let mut stacks = Vec::from_iter(stacks);
-    if stacks.len() > 1 {
-        stacks.sort_by_cached_key(Value::to_string);
-    }
-    stacks.dedup();
-    let mut result = json!({
+    let mut seen = HashSet::new();
+    let is_new = |stack: &Stack| call.findings.len() == 1 || seen.insert(to_string(stack).ok());
+    let stacks = Vec::from_iter(stacks.filter(is_new));
+    let about = json!({
         "ruleId": finding.kind,
         "level": if site.allowed { "note" } else { "error" },
         "message": message(&format!("{text} {}", advice(finding))),
@@ -166,15 +219,13 @@ fn result(run: &Run, site: &Site<'_>, call: &Call<'_>, fingerprint: &str) -> Val
             "rtsanCallSite/v1": fingerprint,
         },
         "occurrenceCount": call.count.max(1),
-        "stacks": stacks,
     });
     // GitHub shows flows but not stacks.
-    let steps = finding.frames_in_context().iter().filter(|it| run.is_in_repository(it)).rev();
-    let steps = Vec::from_iter(steps.map(|frame| json!({ "location": location(run, frame) })));
-    if steps.len() > 1 {
-        result["codeFlows"] = json!([{ "threadFlows": [{ "locations": steps }] }]);
-    }
-    result
+    let own = finding.frames_in_context().iter().filter(|it| run.is_in_repository(it)).rev();
+    let locations = Vec::from_iter(own.map(|frame| steps.of(frame)));
+    let code_flows =
+        (locations.len() > 1).then(|| [CodeFlow { thread_flows: [ThreadFlow { locations }] }]);
+    SarifResult { about, stacks, code_flows }
 }
 
 /// GitHub refuses a whole file in which one result has no physical location. Generated code has
