@@ -26,6 +26,8 @@ pub enum Program {
     Big(Runtime),
     /// `ctest` with 2,000 short tests.
     Tests(Runtime),
+    /// It allocates on each of 20,000 lines.
+    ManySites,
     Ardour,
     Stopwatch,
     Installed(&'static str),
@@ -118,6 +120,16 @@ impl Programs {
                     String::from_iter((0..2000).map(line)),
                 );
                 self.script(&format!("{folder}/run"), &format!("ctest --quiet --test-dir {folder}"))
+            }
+            Program::ManySites => {
+                let function = |number| {
+                    let line = |bytes| format!("  KEEP(malloc({bytes}));\n");
+                    let lines = String::from_iter((1..=100).map(line));
+                    format!("UNIT({number}) {{\n{lines}}}\n")
+                };
+                self.scratch.write("units.h", String::from_iter((0..200).map(function)));
+                let folder = format!("-I{}", self.scratch.path().display());
+                of("many_sites.c").flags([folder]).executable("many_sites")
             }
             Program::Ardour => {
                 let script = source("ardour.lua");

@@ -90,7 +90,7 @@ pub struct Row {
     pub options: &'static str,
     /// How many reports a checked side prints, besides its proof.
     pub reports: usize,
-    /// The clock, `wall` or `cpu`, if the figure is the whole process's time. Otherwise the program
+    /// What `stopwatch.c` measures, if the figure is the whole process's. Otherwise the program
     /// prints it, and makes one more violation as proof that it was checked.
     pub clock: Option<&'static str>,
     pub added: Added,

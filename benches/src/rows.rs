@@ -74,6 +74,8 @@ pub fn all() -> Vec<Row> {
         row("threads-repeat", "repeat-threads", 50.0).reports(256).rounds(3),
         row("threads-unique", "unique-threads", 3.0).reports(800).rounds(3),
         row("threads-unique-wrapper", "unique-threads", 50.0).reports(800).wrapped("").rounds(3),
+        sites("sites", 2e9).wall(),
+        Row { clock: Some("memory"), bytes: true, ..sites("sites-memory", 200e6) },
 
         // What the scan adds.
         scan("scan-plugin", "/usr/lib/clap/ZamComp.clap", "", ["--no-scan", "--scan"], 50e6),
@@ -144,6 +146,14 @@ fn scan(
         .added(Added::Ours)
         .against(Reference::Limit(limit_ns))
         .wall()
+}
+
+/// A whole run that has 20,000 call sites and writes every output.
+fn sites(name: &'static str, limit: f64) -> Row {
+    let side = Side::unchecked(Program::ManySites, "");
+    let flags = "--quiet --exitcode 0 --json 1.json --sarif 1.sarif --junit 1.xml --html 1.html \
+        --write-suppressions 1.supp";
+    row(name, "", 1.0).sides(side, side.wrapped(flags)).against(Reference::Limit(limit)).rounds(3)
 }
 
 fn memory(name: &'static str) -> Row {
