@@ -53,3 +53,18 @@ fn it_links_beside_other_rust_code_in_either_order() {
         }
     }
 }
+
+#[test]
+fn realtime_finds_the_programs_function_and_none_of_the_archives() {
+    let scratch = Scratch::new();
+    let source = scratch.write(
+        "main.c",
+        "#include <unistd.h>
+         __attribute__((noinline)) void report(void) { usleep(1), usleep(2); }
+         int main(void) { report(); }",
+    );
+    let program = scratch.compile(source).runtime(Runtime::Static).executable("main");
+    let outcome = Run::wrapped(["--realtime", "report"], &program).finish();
+    outcome.assert_status(43).assert_reported(["usleep", "usleep"]);
+    outcome.assert(!outcome.stderr.contains("rtsan::"), "no function of ours to be named");
+}

@@ -48,10 +48,12 @@ impl<'a> Wanted<'a> {
     fn matches(&self, symbol: &str) -> bool {
         let is_mangled =
             ["_Z", "_R"].iter().any(|it| self.text.trim_start_matches('^').starts_with(it));
-        symbol.contains(self.word)
-            && is_called_like_a_function(symbol)
-            && (self.pattern.matches_function_itself(&demangle(symbol))
-                || is_mangled && self.pattern.matches(symbol))
+        symbol.contains(self.word) && is_called_like_a_function(symbol) && {
+            let name = demangle(symbol);
+            !is_ours(&name)
+                && (self.pattern.matches_function_itself(&name)
+                    || is_mangled && self.pattern.matches(symbol))
+        }
     }
 }
 
@@ -113,12 +115,14 @@ fn search(private: &Private, loaded: Loaded<'_>, wanted: &[Wanted<'_>]) -> Vec<M
 }
 
 /// A cold part is jumped to in the middle of its function, and the rest run before there is a
-/// return address, a libc or a relocated program. Our own functions would call themselves.
+/// return address, a libc or a relocated program.
 fn is_called_like_a_function(symbol: &str) -> bool {
-    let is_ours = ["__rtsan_", "_ZN5rtsan", "_ZN10rtsan_core"]
-        .into_iter()
-        .any(|prefix| symbol.starts_with(prefix));
-    !is_ours
-        && symbol != "_start"
+    symbol != "_start"
         && !symbol.split('.').skip(1).any(|suffix| ["cold", "resolver"].contains(&suffix))
+}
+
+/// A program that links the static library holds our own functions, which would call themselves.
+fn is_ours(name: &str) -> bool {
+    let starts = ["__rtsan_", "__sanitizer_", "rtsan::", "rtsan_core::"];
+    starts.into_iter().any(|start| name.trim_start_matches('<').starts_with(start))
 }
