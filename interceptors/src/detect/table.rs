@@ -9,7 +9,7 @@ use rtsan_core::kind::Kind;
 use super::site::Site;
 use crate::loader;
 use crate::state::notice;
-use crate::sys::{arch, process, stderr, untrapped};
+use crate::sys::{Private, arch, process, stderr, untrapped};
 
 include!(concat!(env!("OUT_DIR"), "/rows.rs"));
 
@@ -49,6 +49,25 @@ impl Word {
 /// Has the stubs of these names take the slow path from now on, on every thread.
 pub fn divert(names: &str) {
     names.split_ascii_whitespace().flat_map(Symbol::versions_of).for_each(Symbol::divert);
+}
+
+/// What a forked child looks up is lost with it, and costs it a page fault in each library on the
+/// way. So a program that forks often, such as a test runner, looks everything up for them.
+pub fn watch_forks(_: &Private) {
+    /// This many children waste about as much time as that takes.
+    const FORKS: usize = 16;
+    extern "C" fn before_fork() {
+        static SO_FAR: AtomicUsize = AtomicUsize::new(0);
+        if SO_FAR.fetch_add(1, Relaxed) == FORKS {
+            // Any other would take the loader's lock.
+            let is_libcs = |symbol: &Symbol| loader::libc_defines(symbol.name(), symbol.version());
+            for symbol in Symbol::all().filter(is_libcs) {
+                symbol.real();
+            }
+        }
+    }
+    // SAFETY: the handler stays loaded.
+    unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
 }
 
 /// One version of one name.

@@ -35,6 +35,7 @@ fn start() -> Option<&'static Runtime> {
 fn configure(private: &Private) -> &'static Runtime {
     process::watch_forks(private);
     loader::watch_forks(private);
+    table::watch_forks(private);
     exit_key::create(private, exit::of_thread);
     stderr::remember(private);
     // A unit test's panic is its harness's business.

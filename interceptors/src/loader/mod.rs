@@ -22,5 +22,5 @@ pub use self::list::{
 pub use self::lock::{each_loaded, watch_forks};
 pub use self::module::{Loaded, Module, SONAME};
 pub use self::search::{
-    hidden_by_ours, in_libc, is_static_program, next_definition, we_precede_libc,
+    hidden_by_ours, in_libc, is_static_program, libc_defines, next_definition, we_precede_libc,
 };

@@ -73,8 +73,16 @@ pub fn is_glibc(symbols: &Dynamic<'_>) -> bool {
     symbols.is_libc() || PARTS.split(' ').any(|name| symbols.has_soname(name))
 }
 
+fn libc_symbols() -> Option<Dynamic<'static>> {
+    loaded().map(LinkMap::symbols).find(Dynamic::is_libc)
+}
+
 pub fn in_libc(name: &str) -> Option<usize> {
-    Some(loaded().map(LinkMap::symbols).find(Dynamic::is_libc)?.find(name, None)?.address())
+    Some(libc_symbols()?.find(name, None)?.address())
+}
+
+pub fn libc_defines(name: &str, version: Option<&str>) -> bool {
+    libc_symbols().is_some_and(|libc| libc.find(name, version).is_some())
 }
 
 /// What `find` first gave. Later, libc's symbols may lead to our stubs.

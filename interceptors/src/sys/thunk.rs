@@ -77,6 +77,8 @@ fn new_page(private: &Private, page_bytes: usize) -> Option<Range<usize>> {
     unsafe {
         std::slice::from_raw_parts_mut(page as *mut [u8; THUNK_BYTES], page_bytes / THUNK_BYTES)
             .fill(arch::thunk_code(page_bytes));
+        // Whoever reserves the page takes its fault, and not the real-time thread that first uses it.
+        ((page + page_bytes) as *mut u8).write_volatile(0);
         rustix::mm::mprotect(page as *mut _, page_bytes, MprotectFlags::READ | MprotectFlags::EXEC)
             .ok()?;
     }
