@@ -50,10 +50,10 @@ fn woken(object: usize) -> &'static Woken {
 }
 
 /// Called for what a thread does in the context of `scope`.
-#[inline]
-pub fn in_context(untrapped: &Untrapped, scope: &Scope, &Call { name, arguments, .. }: &Call<'_>) {
+#[inline(always)]
+pub fn in_context(untrapped: &Untrapped, scope: &Scope, name: &str, object: impl Fn() -> usize) {
     if name == "pthread_mutex_unlock" {
-        return before_unlock(untrapped, arguments[0]);
+        return before_unlock(untrapped, object());
     }
     let wakes = matches!(
         name,
@@ -64,8 +64,14 @@ pub fn in_context(untrapped: &Untrapped, scope: &Scope, &Call { name, arguments,
             | "cnd_broadcast"
             | "futex"
     );
-    let (object, woken) = (arguments[0], woken(arguments[0]));
-    if !wakes || woken.streak.load(Relaxed) >= TIMES {
+    if wakes {
+        before_wake(scope, object());
+    }
+}
+
+fn before_wake(scope: &Scope, object: usize) {
+    let woken = woken(object);
+    if woken.streak.load(Relaxed) >= TIMES {
         return;
     }
     // A callback may leave out the wake of a thread that is still busy.

@@ -16,6 +16,8 @@ pub struct Call<'a> {
     pub cause: Option<Cause<'a>>,
 }
 
+/// A tag as wide as a word keeps the lock in registers.
+#[repr(usize)]
 pub enum Step {
     /// It is judged like any call. If it takes a lock, that is one of these arguments.
     Judge([usize; 2]),

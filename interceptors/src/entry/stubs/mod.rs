@@ -25,6 +25,7 @@ macro_rules! assemble {
             checking = const offset_of!(Local, checking),
             known = const offset_of!(Local, known),
             stub_bytes = const arch::STUB_BYTES,
+            wide_at_risk = sym arch::AT_RISK,
             slots = sym table::SLOTS,
             intercepted = sym intercept::intercepted,
             returned = sym intercept::returned,
@@ -39,7 +40,7 @@ macro_rules! assemble {
 #[cfg(target_arch = "x86_64")]
 assemble!("x86_64.s", trapping = const offset_of!(Local, trapping), direct_call = sym direct_call);
 #[cfg(target_arch = "aarch64")]
-assemble!("aarch64.s", wide_at_risk = sym arch::AT_RISK);
+assemble!("aarch64.s",);
 
 extern "C" fn no_handlers() -> usize {
     0

@@ -1,12 +1,19 @@
-.hidden {direct_call}
+.hidden {direct_call}, {wide_at_risk}
 
 // Fills a `Registers` below the two pushed words, and calls `function` with it.
 .macro rtsan_call_with_registers function
     sub rsp, 344
     .cfi_adjust_cfa_offset 344
-    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    .irp n, 0,1,2,3,4,5,6,7
         movups [rsp + 16 * \n], xmm\n
     .endr
+    // The rest hold no arguments. Only the caller of a patched function may count on them.
+    cmp byte ptr [rip + {wide_at_risk}], 0
+    je 8f
+    .irp n, 8,9,10,11,12,13,14,15
+        movups [rsp + 16 * \n], xmm\n
+    .endr
+8:
     .set .Lrtsan_offset, 256
     .irp register, rdi,rsi,rdx,rcx,r8,r9,rax,r10,r11,rbx,rbp
         mov [rsp + .Lrtsan_offset], \register
@@ -21,8 +28,13 @@
     call \function
     mov rsp, rbp
     .cfi_def_cfa_register rsp
-    test al, al
-    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    cmp byte ptr [rip + {wide_at_risk}], 0
+    je 9f
+    .irp n, 8,9,10,11,12,13,14,15
+        movups xmm\n, [rsp + 16 * \n]
+    .endr
+9:  test al, al
+    .irp n, 0,1,2,3,4,5,6,7
         movups xmm\n, [rsp + 16 * \n]
     .endr
     .set .Lrtsan_offset, 256

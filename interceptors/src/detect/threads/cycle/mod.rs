@@ -156,7 +156,9 @@ impl Cycles {
             self.is_unpaced.set(false);
             self.restart(untrapped, true);
         }
-        candidates::in_context(untrapped, &thread.scopes.get(INDEX), call);
+        candidates::in_context(untrapped, &thread.scopes.get(INDEX), call.name, || {
+            call.arguments[0]
+        });
         let this_yield = (call.name == "sched_yield").then_some(call.start.frame.sp);
         let last_yield = self.last_yield.replace(this_yield);
         if call.name == "futex" && last_yield.is_some() && self.may_be_own_wait(call) {

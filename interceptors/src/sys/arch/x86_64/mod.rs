@@ -7,7 +7,7 @@ pub mod trap;
 
 use std::arch::asm;
 
-pub use registers::{Registers, WideRegisters};
+pub use registers::{AT_RISK, Registers, WideRegisters};
 
 use crate::sys::{Frame, Start};
 

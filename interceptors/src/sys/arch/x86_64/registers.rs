@@ -34,7 +34,8 @@ impl Registers {
 #[repr(C, align(64))]
 pub struct WideRegisters([MaybeUninit<u64>; 512]);
 
-static AT_RISK: AtomicBool = AtomicBool::new(false);
+/// A function of the program's is patched, so the stubs must keep every register.
+pub static AT_RISK: AtomicBool = AtomicBool::new(false);
 
 impl WideRegisters {
     /// x87, SSE, AVX and the three parts of AVX-512.
@@ -43,12 +44,12 @@ impl WideRegisters {
 
     /// From now on, [`preserve`](Self::preserve) does its work.
     pub fn are_at_risk() {
-        AT_RISK.store(is_x86_feature_detected!("avx"), Relaxed);
+        AT_RISK.store(true, Relaxed);
     }
 
     #[inline(never)]
     pub fn preserve(work: &mut dyn FnMut()) {
-        if !AT_RISK.load(Relaxed) {
+        if !(AT_RISK.load(Relaxed) && is_x86_feature_detected!("avx")) {
             return work();
         }
         let mut area = Self([const { MaybeUninit::uninit() }; _]);
