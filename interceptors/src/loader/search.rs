@@ -56,14 +56,11 @@ unsafe fn link_maps<'a>() -> impl Iterator<Item = &'a LinkMap> {
 
 /// The modules up to and including libc.
 fn loaded() -> impl Iterator<Item = &'static LinkMap> {
-    let mut is_past_libc = false;
-    // SAFETY: the walk stops there.
-    let mut modules = unsafe { link_maps() };
-    std::iter::from_fn(move || {
-        let module = if is_past_libc { None } else { modules.next() }?;
-        is_past_libc = module.symbols().is_libc();
-        Some(module)
-    })
+    static COUNT: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    // SAFETY: both walks stop there.
+    let modules = || unsafe { link_maps() };
+    let count = || Some(modules().position(|module| module.symbols().is_libc())? + 1);
+    modules().take(once(&COUNT, count).unwrap_or(usize::MAX))
 }
 
 /// Before 2.34, glibc kept some of our rows in libraries of their own.
@@ -74,7 +71,7 @@ pub fn is_glibc(symbols: &Dynamic<'_>) -> bool {
 }
 
 fn libc_symbols() -> Option<Dynamic<'static>> {
-    loaded().map(LinkMap::symbols).find(Dynamic::is_libc)
+    loaded().last().map(LinkMap::symbols).filter(Dynamic::is_libc)
 }
 
 pub fn in_libc(name: &str) -> Option<usize> {
@@ -98,27 +95,18 @@ pub(super) unsafe fn loaders_globals() -> Option<Definition> {
 }
 
 pub fn is_static_program() -> bool {
-    !loaded().any(|module| module.symbols().is_libc())
+    libc_symbols().is_none()
 }
 
 /// Whether the loader finds our exports before glibc's. It does not when a plugin brought us in,
 /// nor when a program names `libpthread` before us.
 pub fn we_precede_libc() -> bool {
-    we_precede(is_glibc)
-}
-
-fn we_precede(is_it: fn(&Dynamic<'_>) -> bool) -> bool {
-    loaded()
-        .find(|module| module.is_ours() || is_it(&module.symbols()))
-        .is_some_and(LinkMap::is_ours)
+    let first = loaded().find(|module| module.is_ours() || is_glibc(&module.symbols()));
+    first.is_some_and(LinkMap::is_ours)
 }
 
 pub fn next_definition(name: &str, version: Option<&str>) -> Option<usize> {
-    let skipped = if we_precede(|it| it.is_libc()) {
-        loaded().take_while(|module| !module.is_ours()).count()
-    } else {
-        0
-    };
+    let skipped = loaded().position(LinkMap::is_ours).unwrap_or(0);
     let definition = |module: &LinkMap| {
         let found = module.symbols().find(name, version);
         found.filter(|_| !module.is_ours() && !module.is_vdso()).map(|found| found.address())
