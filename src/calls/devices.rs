@@ -55,7 +55,7 @@ fn search(name: &str) -> Option<Use> {
 }
 
 /// Whether the function is part of a callback's job, so that it is allowed there too.
-#[inline]
+#[inline(always)]
 pub fn serves_callbacks(name: &str) -> bool {
     name.strip_prefix("pa_").is_some_and(|end| {
         matches!(end, "threaded_mainloop_signal" | "operation_unref")

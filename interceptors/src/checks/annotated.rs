@@ -32,14 +32,10 @@ pub fn enter_again(thread: &Thread, frame: Frame) -> bool {
     if thread.scopes.is_empty() {
         thread.scopes.try_push(Role::Annotated, scope)
     } else {
-        less_likely();
+        std::hint::cold_path();
         thread.scopes.try_push(Role::Annotated, scope)
     }
 }
-
-#[cold]
-#[inline]
-fn less_likely() {}
 
 /// Opens the context of the function that called the entry hook from `frame`.
 pub fn enter(frame: Frame) {

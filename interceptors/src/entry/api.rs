@@ -1,6 +1,6 @@
 //! The functions that programs call: Clang's entry hooks, the sanitizer interface and `rtsan.h`'s.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::mem::transmute;
 
 use rtsan_core::kind::Kind;
@@ -16,7 +16,7 @@ use crate::state::runtime::{self, SummaryHook};
 use crate::state::scope::{Role, Scope};
 use crate::state::thread::{self, Thread};
 use crate::sys::arch::with_caller;
-use crate::sys::{Frame, Start, as_path, local};
+use crate::sys::{Frame, Start, as_path, local, text};
 
 type WithCaller = extern "C" fn(*const c_char, &Frame);
 
@@ -200,13 +200,6 @@ fn notify(
         let cause = Cause::new(event, kind, unsafe { text(name) }, Start::caller(caller));
         in_runtime(|untrapped| policy::check(untrapped, thread, &Cause { interceptor, ..cause }));
     }
-}
-
-/// # Safety
-/// `string` is null, or a string that outlives the result.
-unsafe fn text<'a>(string: *const c_char) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    if string.is_null() { b"" } else { unsafe { CStr::from_ptr(string) }.to_bytes() }
 }
 
 extern "C" fn print_stack(_: *const c_char, frame: &Frame) {

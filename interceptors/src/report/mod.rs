@@ -9,4 +9,4 @@ pub mod reporter;
 mod stacks;
 mod summary;
 
-pub use self::stacks::{Cause, Located, take_latest_lock};
+pub use self::stacks::{Cause, Located, hash_stack, take_latest_lock};

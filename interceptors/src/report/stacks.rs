@@ -148,14 +148,14 @@ pub fn find(
     recipient: Recipient,
 ) -> Option<&'static RecordedStack> {
     let seed = seed(cause, context, recipient);
-    let look_up = move || look_up(untrapped, thread, cause, context, recipient, seed);
-    let stack = if cause.saved.is_empty() {
-        let address = move || look_up().map(|stack| NonNull::from_ref(stack).expose_provenance());
-        let address = thread.unwinder(untrapped).remembering(&cause.start, seed, address)?;
-        // SAFETY: the thread remembers only the addresses that we give it here.
-        unsafe { NonNull::with_exposed_provenance(address).as_ref() }
-    } else {
-        look_up()?
+    let recalled = match cause.saved {
+        [] => thread.unwinder(untrapped).recall(&cause.start, seed),
+        _ => None,
+    };
+    let stack = match recalled {
+        // SAFETY: the thread remembers only the addresses that `look_up` gives it.
+        Some(address) => unsafe { NonNull::with_exposed_provenance(address).as_ref() },
+        None => look_up(untrapped, thread, cause, context, recipient, seed)?,
     };
     if cause.kind == Kind::Lock {
         latest_lock().set(stack.id.0.get() as usize);
@@ -193,17 +193,28 @@ fn look_up(
     seed: u64,
 ) -> Option<&'static RecordedStack> {
     static BY_ADDRESSES: ByAddress<RecordedStack> = ByAddress::new();
-    let (hash, _) = match cause.saved {
-        [] => thread.unwinder(untrapped).fold(cause.start, (seed, 0), |(hash, depth), step| {
-            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
-            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
-        }),
-        saved => (saved.iter().fold(seed, |hash, &address| mix(hash, address as u64)), 0),
+    let hash = match cause.saved {
+        [] => hash_stack(untrapped, thread, cause.start, seed),
+        saved => saved.iter().fold(seed, |hash, &address| mix(hash, address as u64)),
     };
-    BY_ADDRESSES.get(hash).or_else(|| {
+    let stack = BY_ADDRESSES.get(hash).or_else(|| {
         let find = |private: &_| find_or_append(private, thread, cause, context, recipient, seed);
         Some(BY_ADDRESSES.insert(untrapped, hash, untrapped.privately(find)?))
-    })
+    })?;
+    if cause.saved.is_empty() {
+        let address = NonNull::from_ref(stack).expose_provenance();
+        thread.unwinder(untrapped).remember(&cause.start, seed, address);
+    }
+    Some(stack)
+}
+
+/// Folds the addresses of the stack at `start` into `seed`.
+pub fn hash_stack(untrapped: &Untrapped, thread: &Thread, start: Start, seed: u64) -> u64 {
+    let (hash, _) = thread.unwinder(untrapped).fold(start, (seed, 0), |(hash, depth), step| {
+        (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
+        if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
+    });
+    hash
 }
 
 #[cold]

@@ -108,11 +108,14 @@ fn a_remembered_result_is_what_a_walk_would_give() {
                 std::num::NonZeroUsize::new(hash as usize)
             };
             for question in [1, 2] {
-                let counted = || {
-                    walks.update(|walks| walks + 1);
-                    walk(question)
-                };
-                assert_eq!(unwinder.remembering(&start, question, counted), walk(question));
+                let walked = walk(question);
+                match unwinder.recall(&start, question) {
+                    None => {
+                        walks.update(|walks| walks + 1);
+                        unwinder.remember(&start, question, walked.unwrap());
+                    }
+                    recalled => assert_eq!(recalled, walked),
+                }
             }
         });
     };

@@ -5,6 +5,8 @@
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
 
 use rtsan_core::hash::mix;
 
@@ -15,6 +17,8 @@ use crate::sys::Start;
 
 /// A deeper stack is walked each time.
 const MOST_WORDS: usize = 120;
+/// Words are read this many at a time.
+const GROUP: usize = 4;
 const WAYS: usize = 8;
 
 /// A digest is the sum of each word times its own odd factor, so no step waits for the one before.
@@ -29,16 +33,28 @@ static FACTORS: [u64; MOST_WORDS] = {
 
 /// All zeros is its first state.
 pub struct Trails {
-    /// A signal handler that interrupts their use does without them.
     is_busy: Cell<bool>,
     /// Which of the entries near a hash is replaced next.
     turn: Cell<usize>,
     trails: [Trail; 16],
-    /// The digest of a trail's words, and what the walk with those words gave.
-    results: [Cell<(u64, Option<NonZeroUsize>)>; 512],
+    /// The digest of a trail's words, and the answer for the stack that had those words.
+    answers: [Cell<(u64, Option<NonZeroUsize>)>; 512],
 }
 
 impl Trails {
+    /// Does nothing in a signal handler that has interrupted another such call.
+    #[inline(always)]
+    fn alone<R>(&self, work: impl FnOnce() -> Option<R>) -> Option<R> {
+        if self.is_busy.replace(true) {
+            return None;
+        }
+        compiler_fence(SeqCst);
+        let result = work();
+        compiler_fence(SeqCst);
+        self.is_busy.set(false);
+        result
+    }
+
     #[inline(always)]
     fn starting_at(&self, start: &Start) -> Option<&Trail> {
         let key = key(start);
@@ -46,8 +62,8 @@ impl Trails {
     }
 
     #[inline(always)]
-    fn result(&self, digest: u64) -> Option<NonZeroUsize> {
-        near(&self.results, digest).map(Cell::get).find(|it| it.0 == digest)?.1
+    fn answer(&self, digest: u64) -> Option<NonZeroUsize> {
+        near(&self.answers, digest).map(Cell::get).find(|it| it.0 == digest)?.1
     }
 }
 
@@ -81,81 +97,60 @@ impl Trail {
     }
 
     #[inline(always)]
-    fn digest(&self, start: Start, question: u64) -> u64 {
+    fn digest(&self, start: &Start, question: u64) -> u64 {
         let fp = if self.uses_frame_pointer.get() { start.frame.fp } else { 0 };
+        let (groups, factors) =
+            (self.offsets().as_chunks::<GROUP>().0, FACTORS.as_chunks::<GROUP>().0);
         let mut sum = 0;
-        for (index, offset) in self.offsets().iter().enumerate() {
-            let address = start.frame.sp + offset.get() as usize;
-            // SAFETY: a walk from this stack pointer has read the word, and the stack stays mapped.
-            let word = unsafe { (address as *const u64).read_volatile() };
-            sum = word.wrapping_mul(FACTORS[index]).wrapping_add(sum);
+        for (offsets, factors) in std::iter::zip(groups, factors) {
+            for at in 0..GROUP {
+                let address = start.frame.sp + offsets[at].get() as usize;
+                // SAFETY: a walk from this stack pointer has read the word, and the stack stays mapped.
+                let word = unsafe { (address as *const u64).read_volatile() };
+                sum = word.wrapping_mul(factors[at]).wrapping_add(sum);
+            }
         }
         mix(mix(self.shape.get(), fp as u64).wrapping_add(question), sum)
     }
 }
 
 impl Unwinder<'_> {
-    /// What `walk` gives for the stack at `start`. That must depend on nothing but its frames and
-    /// what the hash `question` stands for.
+    /// The answer that was [remembered](Self::remember) for the stack at `start` and `question`.
     #[inline(always)]
-    pub fn remembering(
-        self,
-        start: &Start,
-        question: u64,
-        walk: impl FnOnce() -> Option<NonZeroUsize>,
-    ) -> Option<NonZeroUsize> {
+    pub fn recall(self, start: &Start, question: u64) -> Option<NonZeroUsize> {
         let trails = &self.memory.trails;
-        let was_busy = trails.is_busy.replace(true);
-        let known = (!was_busy).then(|| trails.starting_at(start)).flatten();
-        let result = known
-            .and_then(|trail| trails.result(trail.digest(*start, question)))
-            .or_else(|| self.walk_and_remember(*start, question, walk, was_busy));
-        trails.is_busy.set(was_busy);
-        result
+        trails.alone(
+            #[inline(always)]
+            || trails.answer(trails.starting_at(start)?.digest(start, question)),
+        )
     }
 
-    #[inline(never)]
-    fn walk_and_remember(
-        self,
-        start: Start,
-        question: u64,
-        walk: impl FnOnce() -> Option<NonZeroUsize>,
-        is_busy: bool,
-    ) -> Option<NonZeroUsize> {
-        let (result, old) = (walk(), self.memory.trails.starting_at(&start));
-        if !is_busy && old.is_none_or(|trail| trail.length.get() > 0) {
-            self.remember(old, start, question, result);
-        }
-        result
-    }
-
+    /// `answer` must depend on nothing but the stack's frames and what the hash `question` stands for.
     #[cold]
-    fn remember(
-        self,
-        old: Option<&Trail>,
-        start: Start,
-        question: u64,
-        result: Option<NonZeroUsize>,
-    ) {
-        let Trails { trails, results, turn, .. } = &self.memory.trails;
-        let key = key(&start);
-        turn.update(|turn| (turn + 1) % WAYS);
-        let unused = || near(trails, key).find(|trail| trail.key.get() == 0);
-        if let Some(trail) = old.or_else(unused).or_else(|| near(trails, key).nth(turn.get())) {
-            trail.key.set(key);
-            trail.length.set(self.lay(trail, start).unwrap_or(0));
-            trail.shape.set(trail.offsets().iter().map(|it| it.get().into()).fold(key, mix));
-            let digest = trail.digest(start, question);
-            let unused = near(results, digest).find(|slot| slot.get().1.is_none());
-            if let Some(slot) = unused.or_else(|| near(results, digest).nth(turn.get())) {
-                slot.set((digest, result.filter(|_| trail.length.get() > 0)));
+    pub fn remember(self, start: &Start, question: u64, answer: NonZeroUsize) {
+        let all @ Trails { trails, answers, turn, .. } = &self.memory.trails;
+        all.alone(|| {
+            let (key, old) = (key(start), all.starting_at(start));
+            if old.is_some_and(|trail| trail.length.get() == 0) {
+                return None;
             }
-        }
+            turn.update(|turn| (turn + 1) % WAYS);
+            let unused = || near(trails, key).find(|trail| trail.key.get() == 0);
+            let trail = old.or_else(unused).or_else(|| near(trails, key).nth(turn.get()))?;
+            let length = self.lay(trail, *start);
+            trail.key.set(key);
+            trail.length.set(length.unwrap_or(0));
+            trail.shape.set(trail.offsets().iter().map(|it| it.get().into()).fold(key, mix));
+            let digest = length.map(|_| trail.digest(start, question))?;
+            let unused = near(answers, digest).find(|slot| slot.get().1.is_none());
+            let slot = unused.or_else(|| near(answers, digest).nth(turn.get()))?;
+            Some(slot.replace((digest, Some(answer))))
+        });
     }
 
     /// Notes the words that a walk from `start` depends on, and returns how many there are.
     fn lay(self, trail: &Trail, start: Start) -> Option<u8> {
-        let (mut at, mut length, mut saved_fp) = (start, 0, None);
+        let (mut at, mut length, mut saved_fp) = (start, 0_u8, None);
         let mut note = |address: usize| {
             let offset = u32::try_from(address.checked_sub(start.frame.sp)?).ok();
             trail.offsets.get(usize::from(length))?.set(offset.filter(|&it| it < 1 << 24)?);
@@ -178,6 +173,12 @@ impl Unwinder<'_> {
             note(saved(rule.return_address))?;
             saved_fp = (rule.frame_pointer != 0).then(|| saved(rule.frame_pointer)).or(saved_fp);
         }
-        Some(length)
+        // The last word is repeated to fill its group.
+        let (last, whole) = (
+            trail.offsets.get(usize::from(length.checked_sub(1)?))?.get(),
+            length.next_multiple_of(GROUP as u8),
+        );
+        trail.offsets[length.into()..whole.into()].iter().for_each(|offset| offset.set(last));
+        Some(whole)
     }
 }

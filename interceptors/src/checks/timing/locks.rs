@@ -3,16 +3,15 @@
 //! A mutex is followed from its first violation on. Until there is one, other threads pay nothing.
 
 use std::borrow::Cow;
-use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use rtsan_core::hash::mix;
-use rtsan_core::record::{Context as Counter, EntryId, Holder, Lock, MAX_FRAMES, Record, Taker};
+use rtsan_core::record::{Context as Counter, EntryId, Holder, Lock, Record, Taker};
 use syscalls::{Sysno, syscall};
 
 use super::records::Records;
-use crate::report::Located;
+use crate::report::{Located, hash_stack};
 use crate::state::context::Context;
 use crate::state::runtime::{self, Runtime};
 use crate::state::thread;
@@ -105,11 +104,7 @@ impl Mutex {
     /// The counter for this thread's taking the mutex at `start`.
     pub fn holder(&self, untrapped: &Untrapped, start: Start) -> Option<&'static AtomicU64> {
         let thread = thread::get_or_attach(untrapped)?;
-        let seed = (mix(self.name, thread.id().into()), 0);
-        let (key, _) = thread.unwinder(untrapped).fold(start, seed, |(hash, depth), step| {
-            (*hash, *depth) = (mix(*hash, step.address as u64), *depth + 1);
-            if *depth < MAX_FRAMES { Continue(()) } else { Break(()) }
-        });
+        let key = hash_stack(untrapped, thread, start, mix(self.name, thread.id().into()));
         let record = |private: &Private| {
             let (stack, name) =
                 (Located::new(private, thread, None, start), process::ThreadName::current(private));
