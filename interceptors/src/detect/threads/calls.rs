@@ -50,7 +50,7 @@ fn outside_cycles<'a>(untrapped: &Untrapped, name: &str, call: impl Fn() -> Call
     match thread::get().filter(|thread| !thread.scopes.is_empty()).map(|it| it.scopes.innermost()) {
         Some(_) if devices::serves_callbacks(name) => return Step::Allow(After::Nothing),
         Some(scope) if scope.context.is_some() && choice::are_checked() => {
-            candidates::in_context(untrapped, &scope, name, || call().arguments[0])
+            candidates::in_context(untrapped, scope.call, name, || call().arguments[0])
         }
         None if choice::are_checked()
             && !own().is_left_out.get()

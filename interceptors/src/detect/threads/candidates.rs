@@ -11,7 +11,6 @@ use super::meaning::{self, Period, WAITS};
 use super::step::Call;
 use crate::checks::timing::locks::GlibcMutex;
 use crate::detect::table;
-use crate::state::scope::Scope;
 use crate::state::{notice, runtime};
 use crate::sys::local::{Zeroed, per_thread};
 use crate::sys::process::ThreadName;
@@ -49,9 +48,9 @@ fn woken(object: usize) -> &'static Woken {
     &WOKEN[mix(0, object as u64) as usize % WOKEN.len()]
 }
 
-/// Called for what a thread does in the context of `scope`.
+/// Called for what a thread does in a context, during the call of this number.
 #[inline(always)]
-pub fn in_context(untrapped: &Untrapped, scope: &Scope, name: &str, object: impl Fn() -> usize) {
+pub fn in_context(untrapped: &Untrapped, call: u64, name: &str, object: impl Fn() -> usize) {
     if name == "pthread_mutex_unlock" {
         return before_unlock(untrapped, object());
     }
@@ -65,17 +64,17 @@ pub fn in_context(untrapped: &Untrapped, scope: &Scope, name: &str, object: impl
             | "futex"
     );
     if wakes {
-        before_wake(scope, object());
+        before_wake(call, object());
     }
 }
 
-fn before_wake(scope: &Scope, object: usize) {
+fn before_wake(call: u64, object: usize) {
     let woken = woken(object);
     if woken.streak.load(Relaxed) >= TIMES {
         return;
     }
     // A callback may leave out the wake of a thread that is still busy.
-    let streak = match scope.call.wrapping_sub(woken.call.swap(scope.call, Relaxed)) {
+    let streak = match call.wrapping_sub(woken.call.swap(call, Relaxed)) {
         _ if woken.object.swap(object, Relaxed) != object => 1,
         0 => woken.streak.load(Relaxed),
         1..=4 => woken.streak.load(Relaxed) + 1,

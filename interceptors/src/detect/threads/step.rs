@@ -16,8 +16,6 @@ pub struct Call<'a> {
     pub cause: Option<Cause<'a>>,
 }
 
-/// A tag as wide as a word keeps the lock in registers.
-#[repr(usize)]
 pub enum Step {
     /// It is judged like any call. If it takes a lock, that is one of these arguments.
     Judge([usize; 2]),
@@ -27,6 +25,8 @@ pub enum Step {
 
 /// What is left to do when an allowed call returns.
 #[derive(Clone, Copy, PartialEq, Eq)]
+// As a byte, it would have a `Step` copied in pieces that stall the processor.
+#[repr(usize)]
 pub enum After {
     Nothing,
     NextCycle,

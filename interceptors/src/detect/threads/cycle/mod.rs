@@ -156,7 +156,7 @@ impl Cycles {
             self.is_unpaced.set(false);
             self.restart(untrapped, true);
         }
-        candidates::in_context(untrapped, &thread.scopes.get(INDEX), call.name, || {
+        candidates::in_context(untrapped, thread.scopes.get(INDEX).call, call.name, || {
             call.arguments[0]
         });
         let this_yield = (call.name == "sched_yield").then_some(call.start.frame.sp);
