@@ -30,7 +30,8 @@ pub fn call(finding: &Finding) -> Cow<'_, str> {
 pub fn call_and_routes(of: &Call<'_>) -> String {
     let call = call(of.finding());
     let routes = of.findings.iter().filter_map(|finding| route(finding));
-    let routes = IndexSet::<_>::from_iter(routes.filter(|route| *route != call));
+    let routes =
+        IndexSet::<_>::from_iter(routes.filter(|route| route.replace("<...>", "") != call));
     let mut routes = Vec::from_iter(routes);
     if routes.len() > MOST_ROUTES {
         routes.splice(MOST_ROUTES.., ["others".into()]);
@@ -43,7 +44,7 @@ fn route(finding: &Finding) -> Option<String> {
     let inner = finding.frames_in_context().iter().take_while(|&frame| Some(frame) != site);
     let frame = inner.last().filter(|frame| !frame.is_ours())?;
     match &frame.function {
-        Some(name) => Some(abridged(bare_name(name), "...")),
+        Some(name) => Some(abridged(bare_name(name), "...").replace("::<...>", "")),
         None => Some(frame.module.as_ref()?.file_name().into()),
     }
 }
