@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -13,6 +14,9 @@ use crate::text::{self, printable};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_KEPT_BYTES: usize = 32 << 20;
 const MAX_LINE_BYTES: usize = 400;
+
+/// The end of a path, and the file that stands in for it.
+static BUILT_IN: OnceLock<(&str, &[u8])> = OnceLock::new();
 
 /// Lines that are safe to show, with tabs as spaces and very long ones cut.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +47,11 @@ struct Lines {
 impl Sources {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Has `bytes` stand in for any file whose path ends in `path`. Only the first call counts.
+    pub fn build_in(path: &'static str, bytes: &'static [u8]) {
+        let _ = BUILT_IN.set((path, bytes));
     }
 
     /// The line at `source`, with up to `around` more on each side.
@@ -81,6 +90,9 @@ pub fn is_newer_than_code(frame: &Frame) -> bool {
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {
+    if let Some((_, bytes)) = BUILT_IN.get().filter(|(end, _)| path.ends_with(end)) {
+        return Some(bytes.to_vec());
+    }
     // `-ffile-prefix-map` leaves paths that start at the top of the repository.
     let from_top = || {
         let folder = std::env::current_dir().ok().filter(|_| path.is_relative())?;
@@ -125,4 +137,15 @@ fn span(line: &[u8], column: Option<u32>) -> Range<usize> {
         None => line.len() - line.trim_ascii_start().len()..line.len(),
     };
     show(&line[..bytes.start]).len()..show(&line[..bytes.end]).len()
+}
+
+#[test]
+fn a_file_that_is_built_in_need_not_exist() {
+    Sources::build_in("examples/gone.rs", b"one\ntwo\n");
+    let line_of = |file: &str| {
+        let source = Source { file: file.into(), line: Some(2), column: None };
+        Sources::new().excerpt(&source, 0).map(|excerpt| excerpt.lines)
+    };
+    assert_eq!(line_of("/nowhere/examples/gone.rs"), Some(vec!["two".into()]));
+    assert_eq!(line_of("/nowhere/gone.rs"), None);
 }

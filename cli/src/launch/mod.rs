@@ -15,6 +15,7 @@ use std::process::Command;
 use std::{env, fmt, io};
 
 use anyhow::{Context, Result, bail};
+use rtsan_core::report::Sources;
 use rtsan_core::{executable, options, status};
 use rustix::process::Pid;
 
@@ -22,7 +23,7 @@ use self::family::Family;
 pub use self::inherited::Inherited;
 pub use self::preloader::Preloader;
 use self::sentry::Sentry;
-use self::store::store;
+use self::store::{Stored, store};
 use self::supervisor::Supervisor;
 use crate::arguments::Arguments;
 use crate::collect::{Collector, Subject};
@@ -35,12 +36,18 @@ use crate::signals;
 const SIGNAL_STATUS: i32 = 128;
 const MOST_SURVIVORS_NAMED: usize = 5;
 
+fn store_demo() -> Result<Stored> {
+    // The checkout that we were built from may be gone, or on another machine.
+    Sources::build_in("examples/demo.rs", include_bytes!("../../examples/demo.rs"));
+    store(&DEMO)
+}
+
 /// Checks the command and returns our exit status, unless we die of the signal that killed it.
 pub fn check(arguments: Arguments, inherited: &Inherited) -> Result<i32> {
     let keep_streams = may_use_streams(arguments.command.len());
     // This comes first, because it checks the /proc that storing a file may need.
     let family = Family::found()?;
-    let demo = arguments.demo.then(|| store(&DEMO)).transpose()?;
+    let demo = arguments.demo.then(store_demo).transpose()?;
     let command = demo.as_ref().map_or(arguments.command, |demo| vec![demo.path.clone().into()]);
     refuse_if_uncheckable(&command[0])?;
     let preloader = Preloader::new(inherited)?;
