@@ -70,7 +70,7 @@ pub(super) fn patches(private: &Private, loaded: Loaded<'_>) -> Vec<Patch> {
         .into_iter()
         .flat_map(|(flag, texts)| texts.iter().map(move |it| Wanted::new(flag, it)));
     let wanted = Vec::from_iter(wanted);
-    if wanted.is_empty() || loaded.path(private).is_relative() {
+    if wanted.is_empty() {
         return Vec::new();
     }
     let found = reporter::on_large_stack(private, || search(private, loaded, &wanted));

@@ -6,7 +6,7 @@ use crate::checks::{hangs, in_runtime, privately, scopes, timing, trap};
 use crate::detect::threads;
 use crate::report::{capture, ending, held};
 use crate::state::{runtime, thread};
-use crate::sys::untrapped;
+use crate::sys::{local, untrapped};
 
 /// Runs as the destructor of our thread key.
 pub unsafe extern "C" fn of_thread(_: *mut c_void) {
@@ -37,6 +37,10 @@ extern "C" fn among_destructors() {
     }
     let Some(runtime) = runtime::get() else { return };
     in_runtime(|untrapped| {
+        // No context is likely to follow, and each of the last system calls would cost a trap.
+        if !local().is_checking() {
+            trap::step_aside(untrapped);
+        }
         held::release_all(untrapped, runtime);
         if ending::before_exit(untrapped, runtime) {
             // SAFETY: the handler stays loaded, and ignores its argument.

@@ -47,6 +47,7 @@ pub struct Module {
 enum Origin {
     Glibc,
     Loader,
+    Vdso,
     RuntimeLibrary,
     /// It holds the runtime of another sanitizer.
     Sanitizer,
@@ -206,9 +207,12 @@ impl Module {
         self.origin == Origin::Glibc
     }
 
-    /// Whether it is glibc, the loader or a `librtsan.so`, and so holds none of the program's code.
+    /// Whether it is glibc, the loader, the vDSO or a `librtsan.so`, and so holds none of the program's code.
     pub fn is_beneath_program(&self) -> bool {
-        matches!(self.origin, Origin::Glibc | Origin::Loader | Origin::RuntimeLibrary)
+        matches!(
+            self.origin,
+            Origin::Glibc | Origin::Loader | Origin::Vdso | Origin::RuntimeLibrary
+        )
     }
 
     pub fn holds_other_sanitizer(&self) -> bool {
@@ -228,9 +232,8 @@ impl Module {
         self.path.get_or_init(|| {
             let found = match self.name.as_slice() {
                 [] => program_path(),
-                name if name.contains(&b'/') => std::path::absolute(as_path(name)).ok(),
-                // The vDSO, unless an empty entry in a search path stood for the working folder.
-                name => std::path::absolute(as_path(name)).ok().filter(|path| path.exists()),
+                _ if self.origin == Origin::Vdso => None,
+                name => std::path::absolute(as_path(name)).ok(),
             };
             found.map_or_else(|| self.name.clone(), |path| path.into_os_string().into_vec())
         })
@@ -270,6 +273,8 @@ impl Origin {
             Self::Glibc
         } else if symbols.defines("_rtld_global") {
             Self::Loader
+        } else if symbols.defines(arch::VDSO_SYMBOL) {
+            Self::Vdso
         } else if ["__asan_init", "__tsan_init", "__msan_init"].iter().any(|it| symbols.defines(it))
         {
             Self::Sanitizer

@@ -1,5 +1,8 @@
 //! Other tools that watch this process, and cannot live with our signals.
 
+use std::fs::File;
+use std::io::Read;
+
 use crate::loader::{self, Module};
 use crate::sys::Private;
 use crate::sys::sync::Once;
@@ -23,7 +26,9 @@ fn look() -> Option<&'static str> {
 }
 
 fn is_debugged() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    // The file has no length, so with less room it would be read in many small pieces.
+    let mut status = String::with_capacity(4096);
+    let _ = File::open("/proc/self/status").and_then(|mut file| file.read_to_string(&mut status));
     let tracer = status
         .lines()
         .find_map(|line| line.strip_prefix("TracerPid:"))
