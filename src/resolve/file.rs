@@ -7,12 +7,15 @@ use rustc_hash::FxHashMap;
 
 use crate::blame::Origins;
 use crate::finding::{Frame, Module};
-use crate::symbolize::{DebugFiles, Detail, Identity, Linkage, Symbol, Symbols, hexadecimal};
+use crate::symbolize::{
+    Binary, DebugFiles, Detail, Identity, Linkage, Symbol, Symbols, hexadecimal,
+};
 
 pub(super) struct File {
     identity: Identity,
     pub(super) module: Arc<Module>,
     symbols: Option<Symbols>,
+    binary: OnceCell<Binary>,
     linkage: OnceCell<Option<Linkage>>,
     pointer_calls: FxHashMap<u64, bool>,
 }
@@ -24,8 +27,8 @@ impl File {
             build_id: Some(hexadecimal(&identity.build_id)).filter(|id| !id.is_empty()),
             problem: None,
         };
-        let (linkage, pointer_calls) = Default::default();
-        Self { identity, module: Arc::new(module), symbols: None, linkage, pointer_calls }
+        let (binary, linkage, pointer_calls) = Default::default();
+        Self { identity, module: Arc::new(module), symbols: None, binary, linkage, pointer_calls }
     }
 
     pub(super) fn bare_frame(&self, offset: u64, address: u64) -> Frame {
@@ -65,12 +68,17 @@ impl File {
         symbols.chain([(outermost, false)]).map(frame).collect()
     }
 
+    fn binary(&self) -> &Binary {
+        self.binary.get_or_init(|| Binary::open(&self.identity))
+    }
+
     pub(super) fn linkage(&self) -> Option<&Linkage> {
-        self.linkage.get_or_init(|| Linkage::of(&self.identity)).as_ref()
+        self.linkage.get_or_init(|| Linkage::of(self.binary(), &self.identity)).as_ref()
     }
 
     pub(super) fn calls_pointer(&mut self, offset: u64) -> bool {
-        let read = || Linkage::calls_pointer(&self.identity, offset);
-        *self.pointer_calls.entry(offset).or_insert_with(read)
+        let known = self.pointer_calls.get(&offset).copied();
+        let calls_pointer = known.unwrap_or_else(|| self.binary().calls_pointer(offset));
+        *self.pointer_calls.entry(offset).or_insert(calls_pointer)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use object::read::elf::{Dyn, ProgramHeader};
+use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
 use object::{NativeEndian, Object, ObjectSegment, elf};
 
 use super::Identity;
-use super::elf::{Elf, Store};
+use super::elf::Store;
 use super::locate::Locator;
+use super::mapping::Mapping;
 
 #[derive(Default)]
 pub(crate) struct Linkage {
@@ -18,9 +19,9 @@ pub(crate) struct Linkage {
 }
 
 impl Linkage {
-    pub(crate) fn of(module: &Identity) -> Option<Self> {
-        with_binary(module, |binary| {
-            let (sections, bytes) = (binary.file.elf_section_table(), binary.mapping.bytes());
+    pub(crate) fn of(binary: &Binary, module: &Identity) -> Option<Self> {
+        binary.read(|binary| {
+            let (sections, bytes) = (binary.elf_section_table(), binary.data());
             let (entries, strings) = sections.dynamic(NativeEndian, bytes).ok()??;
             let strings = sections.strings(NativeEndian, bytes, strings).ok()?;
             let names = |tag| {
@@ -28,7 +29,7 @@ impl Linkage {
                 let paths = entries.filter_map(|entry| entry.string(NativeEndian, strings).ok());
                 paths.filter_map(|path| Some(path.rsplit(|&byte| byte == b'/').next()?.to_vec()))
             };
-            let mut headers = binary.file.elf_program_headers().iter();
+            let mut headers = binary.elf_program_headers().iter();
             let is_program = headers.any(|header| header.p_type(NativeEndian) == elf::PT_INTERP);
             let file_name = module.path.file_name()?.as_encoded_bytes().to_vec();
             let own = names(elf::DT_SONAME).chain([file_name]).filter(|_| !is_program);
@@ -42,12 +43,32 @@ impl Linkage {
         !self.names.is_empty()
             && !self.names.iter().any(|name| is_versioned(name) || caller.needed.contains(name))
     }
+}
+
+type OpenFile<'a> = Option<(&'a Mapping, ElfFile64<'a, NativeEndian>)>;
+
+self_cell::self_cell! {
+    /// The file that a module was loaded from, if that is still there.
+    pub(crate) struct Binary {
+        owner: Store,
+        #[not_covariant]
+        dependent: OpenFile,
+    }
+}
+
+impl Binary {
+    pub(crate) fn open(module: &Identity) -> Self {
+        Self::new(Store::default(), |store| {
+            let locator = Locator { store, debug_folder: Path::new(""), download: None };
+            locator.binary(module).ok().map(|binary| (binary.mapping, binary.file))
+        })
+    }
 
     /// Whether the call whose last byte is at `address` has its target in a register or an object.
-    pub(crate) fn calls_pointer(module: &Identity, address: u64) -> bool {
-        let read = |binary: &Elf<'_>| {
+    pub(crate) fn calls_pointer(&self, address: u64) -> bool {
+        let read = |binary: &ElfFile64<'_, NativeEndian>| {
             let start = address.checked_sub(5)?;
-            let code = binary.file.segments().find_map(|it| it.data_range(start, 6).ok()?)?;
+            let code = binary.segments().find_map(|it| it.data_range(start, 6).ok()?)?;
             Some(match *code {
                 // BLR
                 [_, _, low, middle, 0x3f, 0xd6] if cfg!(target_arch = "aarch64") => {
@@ -58,12 +79,10 @@ impl Linkage {
                 _ => cfg!(target_arch = "x86_64"),
             })
         };
-        with_binary(module, read).unwrap_or(false)
+        self.read(read).unwrap_or(false)
     }
-}
 
-fn with_binary<T>(module: &Identity, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
-    let store = Store::default();
-    let locator = Locator { store: &store, debug_folder: Path::new(""), download: None };
-    read(&locator.binary(module).ok()?)
+    fn read<T>(&self, read: impl FnOnce(&ElfFile64<'_, NativeEndian>) -> Option<T>) -> Option<T> {
+        self.with_dependent(|_, open| read(&open.as_ref().filter(|it| it.0.is_intact())?.1))
+    }
 }

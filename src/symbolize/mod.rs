@@ -23,7 +23,7 @@ use self::demangle::is_mangled;
 use self::dwarf::Dwarf;
 use self::elf::{Elf, Store};
 pub use self::functions::{Function, functions, map_for_good};
-pub(crate) use self::linkage::Linkage;
+pub(crate) use self::linkage::{Binary, Linkage};
 use self::locate::Locator;
 use self::mapping::Mapping;
 use self::table::Table;

@@ -81,10 +81,10 @@ struct ThreadFlow {
 /// A frame as the JSON that stands for it in a stack or a flow.
 type Step = Rc<RawValue>;
 
-/// Most frames are in many stacks, so each is rendered once.
+/// Stacks share most of their frames, so each is rendered once.
 struct Steps<'a> {
     run: &'a Run,
-    rendered: RefCell<HashMap<&'a Frame, Step>>,
+    rendered: RefCell<HashMap<*const Frame, Step>>,
 }
 
 impl<'a> Steps<'a> {
