@@ -224,7 +224,7 @@ fn result<'a>(
     let own = finding.frames_in_context().iter().filter(|it| run.is_in_repository(it)).rev();
     let locations = Vec::from_iter(own.map(|frame| steps.of(frame)));
     let code_flows =
-        (locations.len() > 1).then(|| [CodeFlow { thread_flows: [ThreadFlow { locations }] }]);
+        (locations.len() > 1).then_some([CodeFlow { thread_flows: [ThreadFlow { locations }] }]);
     SarifResult { about, stacks, code_flows }
 }
 
