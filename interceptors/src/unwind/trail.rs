@@ -83,7 +83,7 @@ struct Trail {
     key: Cell<u64>,
     /// Stands for the key and the offsets.
     shape: Cell<u64>,
-    /// Zero if the stack has frames that only a walk can follow.
+    /// Zero if the stack is a fiber's, or has frames that only a walk can follow.
     length: Cell<u8>,
     uses_frame_pointer: Cell<bool>,
     /// How far each word is above that stack pointer.
@@ -105,7 +105,7 @@ impl Trail {
         for (offsets, factors) in std::iter::zip(groups, factors) {
             for at in 0..GROUP {
                 let address = start.frame.sp + offsets[at].get() as usize;
-                // SAFETY: a walk from this stack pointer has read the word, and the stack stays mapped.
+                // SAFETY: a walk has read the word on the thread's own stack, which stays mapped.
                 let word = unsafe { (address as *const u64).read_volatile() };
                 sum = word.wrapping_mul(factors[at]).wrapping_add(sum);
             }
@@ -158,6 +158,7 @@ impl Unwinder<'_> {
             Some(())
         };
         trail.uses_frame_pointer.set(false);
+        let mut outermost_callee = 0;
         while at.frame.pc != 0 {
             let rule = cache::get(at.address)?;
             // Code without frame pointers saves that register too, whatever it holds.
@@ -168,11 +169,14 @@ impl Unwinder<'_> {
                 (Base::FramePointer, Some(address)) => note(address)?,
                 _ => return None,
             }
+            outermost_callee = at.address;
             at = self.step(at, rule).filter(|_| rule.return_address != 0)?;
             let saved = |offset: i32| at.frame.sp.wrapping_add_signed(offset as isize);
             note(saved(rule.return_address))?;
             saved_fp = (rule.frame_pointer != 0).then(|| saved(rule.frame_pointer)).or(saved_fp);
         }
+        // A thread's own stack begins in glibc. A fiber's may make way for one that ends sooner.
+        loader::find(outermost_callee).filter(|module| module.is_glibc())?;
         // The last word is repeated to fill its group.
         let (last, whole) = (
             trail.offsets.get(usize::from(length.checked_sub(1)?))?.get(),
