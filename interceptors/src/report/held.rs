@@ -8,7 +8,6 @@ use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rtsan_core::hash::mix;
 use rtsan_core::record::{Record, Verdict, Violation};
 
 use super::ending;
@@ -25,7 +24,7 @@ const EXACT_ENTRIES: usize = 1024;
 per_thread!(fn state() -> Owned<RefCell<Held>> = "__rtsan_held");
 
 struct Held {
-    /// Unlike the thread's id, it is never used again.
+    /// Unlike the thread's id, it is never used again, in this process or in a forked child.
     number: u64,
     /// A forked child shares its parent's counters, and must leave them alone.
     generation: u32,
@@ -62,7 +61,7 @@ fn with(untrapped: &Untrapped, work: impl FnOnce(&mut Held)) {
     static NUMBERS: AtomicU64 = AtomicU64::new(0);
     let generation = process::generation();
     let new = |stretch| Held {
-        number: mix(NUMBERS.fetch_add(1, Relaxed), generation.into()),
+        number: u64::from(generation) << 40 | NUMBERS.fetch_add(1, Relaxed),
         generation,
         stretch,
         repeats_stand: false,
@@ -99,13 +98,16 @@ pub(super) fn hold(
         // A worker that never got a job has waited once, and then frees all that it had.
         let may_be_clean_up = held.stretch > 0 && releases_memory(cause.function);
         if held.repeats_stand && times > 1 && !may_be_clean_up {
-            held.count(stack, thread.id(), 1, if times == 2 { 2 } else { 1 });
+            held.count(stack, 1, if times == 2 { 2 } else { 1 });
         }
     });
 }
 
 fn releases_memory(function: &[u8]) -> bool {
-    function.ends_with(b"free") || function == b"munmap" || function.starts_with(b"operator delete")
+    // Arrays are compared without libc's `memcmp`, which is not for the light path.
+    function.last_chunk() == Some(b"free")
+        || matches!(function, b"munmap")
+        || function.first_chunk() == Some(b"operator delete")
 }
 
 impl Held {
@@ -134,8 +136,8 @@ impl Held {
         1
     }
 
-    fn count(&mut self, stack: &'static RecordedStack, thread_id: u32, call: u64, times: u64) {
-        if stack.count(thread_id, call, times) {
+    fn count(&mut self, stack: &'static RecordedStack, call: u64, times: u64) {
+        if stack.count_held(call, times) {
             self.unsure.push(stack);
         }
     }
@@ -178,12 +180,12 @@ pub fn discard(untrapped: &Untrapped) {
     with(untrapped, |held| held.log.clear());
 }
 
-pub fn confirm(untrapped: &Untrapped, thread: &Thread, cycle: &Cycle) {
+pub fn confirm(untrapped: &Untrapped, cycle: &Cycle) {
     let Some(runtime) = runtime::get() else { return };
     with(untrapped, |held| {
         while let Some(Entry { stack, stretch, times, lock }) = held.log.pop() {
             if stretch >= cycle.since && cycle.own_lock.is_none_or(|own| !lock.contains(&own)) {
-                held.count(stack, thread.id(), cycle.call, times);
+                held.count(stack, cycle.call, times);
                 if stack.verdict() != Verdict::Held {
                     ending::publish(untrapped, runtime, stack, false, runtime.halts);
                 }

@@ -116,6 +116,12 @@ impl RecordedStack {
         is_first
     }
 
+    /// The same for the stack's holder, even if it has since learnt that a fork changed its id.
+    #[inline]
+    pub fn count_held(&self, call: u64, times: u64) -> bool {
+        self.count(self.first_thread, call, times)
+    }
+
     /// Takes back every occurrence. Only a stack's holder does this, and nobody else counts it.
     pub fn uncount(&self) {
         for counter in [Violation::COUNT.own, Violation::CALLS.own, Violation::LAST_CALL] {

@@ -343,7 +343,7 @@ impl Cycles {
             timing::end_cycle(untrapped, thread, INDEX, is_checked.then_some(start));
             if is_checked {
                 let own_lock = self.own_lock.get();
-                held::confirm(untrapped, thread, &held::Cycle { since, call, is_sure, own_lock });
+                held::confirm(untrapped, &held::Cycle { since, call, is_sure, own_lock });
             }
             thread.scopes.replace(INDEX, Scope::of_thread(context, call + 1));
         } else {
