@@ -186,6 +186,25 @@ fn awkward_first_instructions_are_moved_or_refused_by_name() {
         .assert_stdout("3 7 42 5 6 9 10\n");
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn wide_vectors_pass_through_a_hooked_function_whole() {
+    let scratch = Scratch::new();
+    let program =
+        scratch.compile(fixture("realtime/x86_64.c")).runtime(Runtime::None).executable("wide");
+    for flags in [
+        "--realtime rt_wide --timing",
+        "--realtime rt_wide --deadline 1ns",
+        "--blocking rt_wide --realtime upper_lane",
+        "--blocking rt_wide --realtime-thread wide",
+    ] {
+        // Without AVX-512, libc's string functions clear the upper half of every register.
+        let run = Run::wrapped(flags.split(' '), &program);
+        let run = run.env("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX512F,-AVX512VL");
+        run.finish().assert_stdout("3 7 42 5 6 9 10\n");
+    }
+}
+
 #[test]
 fn an_unoptimized_guard_class_does_not_merge_its_users_contexts() {
     for compiler in Compiler::ALL {
