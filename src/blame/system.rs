@@ -118,10 +118,17 @@ fn is_standard_name(name: &str) -> bool {
     if bare.len() < name.len() && name.contains('(') {
         return starts(bare, CPP_NAMESPACES);
     }
-    // In `<T as alloc::Trait>::method`, a type without a path is the trait's own crate's.
-    let owner = match name.trim_start_matches(['<', '&']).split_once(" as ") {
-        Some((own_type, of_trait)) if !own_type.contains("::") => of_trait,
-        _ => name.trim_start_matches(['<', '&']),
+    let is_standard = |path| starts(path, RUST_CRATES) || starts(path, CPP_NAMESPACES);
+    // Only Rust's library can give a slice or a `str` methods of its own.
+    let is_built_in = |path| starts(path, "<[ str::");
+    let Some((own_type, of_trait)) = name.strip_prefix('<').and_then(|it| it.split_once(" as "))
+    else {
+        return is_built_in(name) || is_standard(name.trim_start_matches(['<', '&']));
     };
-    starts(owner, RUST_CRATES) || starts(owner, CPP_NAMESPACES)
+    // In `<T as Trait>::method`, a type without a path is the trait's own crate's. The v0 mangling
+    // fills in `T`, even for the traits that `alloc` implements for every type.
+    let is_for_any_type = is_built_in(of_trait)
+        || (of_trait.starts_with("alloc::") && !of_trait.starts_with("alloc::task::"));
+    let own_type = own_type.trim_start_matches(['<', '&']);
+    is_for_any_type || is_standard(if own_type.contains("::") { own_type } else { of_trait })
 }

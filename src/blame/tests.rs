@@ -77,6 +77,30 @@ fn rusts_library_its_crates_and_our_own_are_passed_over() {
 }
 
 #[test]
+fn rusts_library_is_known_by_its_v0_names_where_there_are_no_lines() {
+    let blamed = |name: &str| {
+        let callers = [&format!("{name} | /home/app"), "app::render | /home/app"];
+        verdict(&found(context("annotated", "app::render", "/home/app"), &callers)).0
+    };
+    for name in [
+        "str::to_lowercase",
+        "<[app::Voice]>::repeat",
+        "<app::Voice as <[_]>::to_vec_in::ConvertVec>::to_vec::<alloc::alloc::Global>",
+        "<app::Voice as alloc::vec::spec_from_elem::SpecFromElem>::from_elem",
+    ] {
+        assert_eq!(blamed(name), 1, "{name}");
+    }
+    for name in [
+        "str::append(char)",
+        "<[f32] as app::Mix>::mix",
+        "<app::Voice as core::clone::Clone>::clone",
+        "<app::Voice as alloc::task::Wake>::wake",
+    ] {
+        assert_eq!(blamed(name), 0, "{name}");
+    }
+}
+
+#[test]
 fn a_hosts_function_that_a_plugin_calls_is_the_hosts() {
     let stack = |callee: &str, host: &str| {
         let (callee, caller) = (format!("{callee} | {host}"), format!("play | {host}"));
