@@ -91,7 +91,8 @@ fn search(folder: &Path) -> Result<Found> {
             Ok(entry) => entry,
             Err(error) if error.loop_ancestor().is_some() => continue,
             Err(error) => {
-                found.skipped.push(error.to_string());
+                let path = error.path().unwrap_or(folder).display();
+                found.skipped.extend(error.io_error().map(|cause| format!("{path}: {cause}")));
                 continue;
             }
         };
@@ -112,6 +113,8 @@ fn search(folder: &Path) -> Result<Found> {
             (Err(error), None) => found.skipped.push(format!("{}: {error:#}", path.display())),
         }
     }
+    // Errors come in the order of the file system.
+    found.skipped.sort();
     if found.sources.is_empty() {
         let why = found.skipped.first().map(|it| format!(" ({it})")).unwrap_or_default();
         bail!("there is no CLAP, VST3, LV2, VST2 or LADSPA plugin in this folder{why}");

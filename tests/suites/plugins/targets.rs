@@ -40,10 +40,12 @@ fn a_folder_is_searched_and_its_damaged_plugins_are_refused() {
     scratch.write("script.so", "INPUT(libother.so)");
     scratch.write("notes.txt", "");
     std::os::unix::fs::symlink(scratch.path(), scratch.join("a/loop")).unwrap();
+    std::os::unix::fs::symlink("absent", scratch.join("unlinked.so")).unwrap();
     let outcome = play("", scratch.path()).arg("--plugin").arg(scratch.join("a/amp.so")).finish();
     outcome.assert_status(47).assert_stderr_has("5 plugins: 4 passed, 1 refused");
     outcome.assert_stderr_matches(r"refused +broken.clap .*it is damaged");
     outcome.assert_stderr_matches(r"Not checked:\s+\S+script.so").assert_stderr_lacks("libhelper");
+    outcome.assert_stderr_has("unlinked.so: No such file or directory");
 }
 
 #[test]
