@@ -85,12 +85,14 @@ mod tests {
     use super::*;
     use crate::property;
 
-    const NAMES: [(&str, &str); 17] = [
+    const NAMES: [(&str, &str); 19] = [
         ("_RNvMCs1234_3dspNtCs1234_3dsp5Voice6render", "dsp::Voice::render"),
         ("_Z1fILm16ELj2EEvv", "void f<16ul, 2u>()"),
         ("_ZZNK1A1fEvENKUliE0_clEi", "A::f() const::'lambda0'(int)::operator()(int) const"),
         ("_ZN5Voice3setERKNS_5StateE", "Voice::set(Voice::State const&)"),
         ("_ZThn8_N1A1fEv", "non-virtual thunk to A::f()"),
+        ("_ZTv0_n24_N1A1fEv", "virtual thunk to A::f()"),
+        ("_ZTch0_h8_N1A1fEv", "covariant return thunk to A::f()"),
         ("_ZN2ns3mixITnDaLi2EEEvv", "void ns::mix<2>()"),
         ("_Z3mixITkSt14floating_pointfEvT_", "mix<...>(...)"),
         ("_ZN3OscIfE4tickEvQ14floating_pointIT_E", "Osc<float>::tick()"),

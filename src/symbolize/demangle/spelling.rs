@@ -5,7 +5,7 @@ use crate::pattern::close_up_brackets;
 
 pub(super) fn as_llvm(name: &str) -> String {
     let mut name = close_up_brackets(name).replace(", >", ">");
-    for respell in [lambda, integer, qualifier, thunk] {
+    for respell in [lambda, integer, qualifier] {
         let mut end = name.len();
         while let Some((start, stop, text)) = respell(&name, end) {
             name.replace_range(start..stop, &text);
@@ -52,12 +52,4 @@ fn qualifier(name: &str, before: usize) -> Change {
         depth < 0 || (depth == 0 && "*&,) ".contains(c))
     })?;
     Some((start, start + " const".len() + length, format!("{} const", &rest[..length])))
-}
-
-/// `{virtual override thunk({offset(-8)}, A::f())}` is `non-virtual thunk to A::f()`.
-fn thunk(name: &str, before: usize) -> Change {
-    let inside = name[..before].strip_prefix("{virtual override thunk({")?.strip_suffix(")}")?;
-    let (offset, function) = inside.split_once("}, ")?;
-    let kind = if offset.starts_with("virtual") { "virtual" } else { "non-virtual" };
-    Some((0, name.len(), format!("{kind} thunk to {function}")))
 }
