@@ -57,8 +57,8 @@ fn search(name: &str) -> Option<Use> {
 /// Whether the function is part of a callback's job, so that it is allowed there too.
 #[inline(always)]
 pub fn serves_callbacks(name: &str) -> bool {
-    // A pattern never calls libc's `memcmp`, which may clear a patched function's vector arguments.
-    matches!(name.as_bytes(), [b'p', b'a', b'_', ..])
-        && (matches!(name, "pa_threaded_mainloop_signal" | "pa_operation_unref")
-            || (name.starts_with("pa_stream_") && use_of(name).is_some()))
+    name.strip_prefix("pa_").is_some_and(|end| {
+        matches!(end, "threaded_mainloop_signal" | "operation_unref")
+            || (end.starts_with("stream_") && use_of(name).is_some())
+    })
 }

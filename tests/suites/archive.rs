@@ -68,3 +68,18 @@ fn realtime_finds_the_programs_function_and_none_of_the_archives() {
     outcome.assert_status(43).assert_reported(["usleep", "usleep"]);
     outcome.assert(!outcome.stderr.contains("rtsan::"), "no function of ours to be named");
 }
+
+/// libc's would clear the vector registers of a patched function, on some processors.
+#[test]
+fn neither_library_calls_libcs_string_functions() {
+    for (table, library) in [("--dynamic", shared_library()), ("--extern-only", static_library())] {
+        let nm =
+            Run::tool("nm").args([table, "--undefined-only", "-j", "--without-symbol-versions"]);
+        let needed = nm.arg(library).finish();
+        let names = Vec::from_iter(needed.assert_status(0).stdout.lines());
+        assert!(names.contains(&"getenv"), "{names:?}");
+        let is_string_function =
+            |name: &&str| ["mem", "bcmp", "str"].iter().any(|it| name.starts_with(it));
+        assert_eq!(Vec::from_iter(names.into_iter().filter(is_string_function)), [""; 0]);
+    }
+}

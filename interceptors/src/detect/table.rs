@@ -89,8 +89,7 @@ impl Symbol {
     }
 
     fn versions_of(name: &str) -> impl Iterator<Item = Self> {
-        // Byte by byte: this runs where libc's `memcmp` may not.
-        let order = move |&index: &u16| Self(index.into()).name().bytes().cmp(name.bytes());
+        let order = move |&index: &u16| Self(index.into()).name().cmp(name);
         let from_first = BY_NAME.iter().skip(BY_NAME.partition_point(|index| order(index).is_lt()));
         from_first.take_while(move |index| order(index).is_eq()).map(|&index| Self(index.into()))
     }

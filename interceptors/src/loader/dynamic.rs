@@ -198,7 +198,6 @@ impl<'a> Dynamic<'a> {
         })
     }
 
-    /// Compares byte by byte: this runs where libc's string functions may not.
     fn string_is(&self, offset: u32, text: &str) -> bool {
         // SAFETY: the comparison stops at the string's terminator at the latest.
         text.bytes()

@@ -104,14 +104,11 @@ pub(super) fn hold(
 }
 
 fn releases_memory(function: &[u8]) -> bool {
-    // Arrays are compared without libc's `memcmp`, which is not for the light path.
-    function.last_chunk() == Some(b"free")
-        || matches!(function, b"munmap")
-        || function.first_chunk() == Some(b"operator delete")
+    function.ends_with(b"free") || function == b"munmap" || function.starts_with(b"operator delete")
 }
 
 impl Held {
-    /// Growing copies with libc's `memcpy`, which is not for the light path.
+    /// Growing allocates, which is not for the light path.
     fn make_room(&mut self, untrapped: &Untrapped) {
         let unsure = self.unsure.len() + self.log.len() + 1;
         if self.log.len() == self.log.capacity() || self.unsure.capacity() < unsure {

@@ -18,6 +18,7 @@ pub mod probe;
 pub mod process;
 pub mod sandbox;
 pub mod stderr;
+pub mod strings;
 pub mod sync;
 pub mod thunk;
 

@@ -316,33 +316,22 @@ fn stop(
 ) {
     let Some(state) = running() else { return };
     let Some(stopwatch) = state.stopwatch(number).and_then(Cell::take) else { return };
-    // Kept whole, it would be copied by libc's `memcpy`, which may clear a vector that is returned.
-    let Stopwatch { scope, start: began, budget_ns, outer_faults, shown, denormals, lateness_ns } =
-        stopwatch;
-    let seen = denormals.end();
+    let scope = stopwatch.scope;
+    let seen = stopwatch.denormals.end();
     if state.running.get() == 1 << (number - 1) {
         stop_sampling(untrapped);
     }
     search::look_again();
     state.running.update(|running| running & !(1 << (number - 1)));
-    let unlocated_faults = state.unlocated_faults.replace(outer_faults);
+    let unlocated_faults = state.unlocated_faults.replace(stopwatch.outer_faults);
     if let Some(start) = place(&scope) {
         let seen = if scope.role == Role::Thread { seen.in_cycle() } else { seen };
         seen.judge(untrapped, thread, scope, start);
-        let usage = state.meter.used().since(began);
-        let began_ns = began.ns;
-        verdict::Measured {
-            scope,
-            began_ns,
-            budget_ns,
-            lateness_ns,
-            start,
-            usage,
-            unlocated_faults,
-        }
-        .judge(untrapped, thread, state);
+        let usage = state.meter.used().since(stopwatch.start);
+        verdict::Measured { stopwatch: &stopwatch, start, usage, unlocated_faults }
+            .judge(untrapped, thread, state);
     }
-    progress::close(shown);
+    progress::close(stopwatch.shown);
 }
 
 /// Called before `exec`, which ends the thread's calls but may keep its id.

@@ -43,7 +43,7 @@ impl Trace {
         mix(self.function, self.addresses[0] as u64)
     }
 
-    /// Fills it in place, since copying one would call libc's `memcpy`.
+    /// Fills it in place, since a copy would take much of the program's stack.
     fn take(&mut self, untrapped: &Untrapped, thread: &Thread, start: Start, at_ns: u64) {
         let addresses = Cell::from_mut(&mut self.addresses[..]).as_slice_of_cells();
         (self.depth, self.function) =

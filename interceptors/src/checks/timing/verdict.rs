@@ -6,28 +6,24 @@ use rtsan_core::record::Event;
 use rtsan_core::timing::{self, Sample};
 
 use super::meter::Usage;
-use super::{State, flames, forks, sampler};
+use super::{State, Stopwatch, flames, forks, sampler};
 use crate::report::{Cause, policy};
 use crate::state::context::Context;
-use crate::state::scope::Scope;
 use crate::state::thread::Thread;
 use crate::state::{notice, runtime};
 use crate::sys::{Private, Start, Untrapped};
 
-pub(super) struct Measured {
-    pub scope: Scope,
-    pub began_ns: u64,
-    pub budget_ns: Option<u64>,
-    pub lateness_ns: Option<u64>,
+pub(super) struct Measured<'a> {
+    pub stopwatch: &'a Stopwatch,
     /// The stack to report it with, if none from inside it is known.
     pub start: Start,
     pub usage: Usage,
     pub unlocated_faults: u64,
 }
 
-impl Measured {
+impl Measured<'_> {
     pub fn judge(&self, untrapped: &Untrapped, thread: &Thread, state: &State) {
-        let &Self { scope, began_ns, budget_ns, lateness_ns, .. } = self;
+        let &Stopwatch { scope, budget_ns, lateness_ns, start: began, .. } = self.stopwatch;
         let (Some(runtime), Some(context)) = (runtime::get(), scope.context) else { return };
         let Usage { ns, faults, voluntary_switches, involuntary_switches, .. } = self.usage;
         let sample = Sample {
@@ -39,7 +35,7 @@ impl Measured {
             involuntary_switches,
         };
         timing::record(context.figures, &sample);
-        flames::count(untrapped, context, &state.profile, began_ns, ns);
+        flames::count(untrapped, context, &state.profile, began.ns, ns);
         let report = |event, kind, circumstance, saved: &[usize]| {
             let cause = Cause { circumstance, saved, ..Cause::of_kind(event, kind, self.start) };
             policy::report(untrapped, thread, &cause, Some(scope));
@@ -58,9 +54,9 @@ impl Measured {
             match reason {
                 Circumstance::Computing => {
                     tell_why_unsampled(untrapped);
-                    state.profile.with_busiest(untrapped, began_ns, report);
+                    state.profile.with_busiest(untrapped, began.ns, report);
                 }
-                Circumstance::Blocked => state.profile.with_longest_wait(began_ns, report),
+                Circumstance::Blocked => state.profile.with_longest_wait(began.ns, report),
                 _ => report(&[]),
             }
         }

@@ -34,11 +34,9 @@ fn follow<'a>(
     let starts_feeding = !own().feeds_device.get()
         && devices::use_of(name) == Some(Use::Feed)
         && (is_idle() || context().is_some());
-    // Byte by byte: libc's `memcmp` may clear the vector arguments of a patched function.
-    let is_called = |wait: &str| wait.len() == name.len() && wait.bytes().eq(name.bytes());
     // Nothing tells us of a change from outside the process, so look whenever the thread waits.
     let may_have_changed = (polls || own().looked_at.get() != REQUESTS_BY_ID.load(Relaxed))
-        && (name == "futex" || WAITS.split_ascii_whitespace().any(is_called));
+        && (name == "futex" || WAITS.split_ascii_whitespace().any(|it| it == name));
     if starts_feeding || may_have_changed || local().attention.load(Relaxed) {
         own().feeds_device.set(own().feeds_device.get() || starts_feeding);
         look_at_self(untrapped, call().start);

@@ -190,9 +190,7 @@ impl Meaning {
             "std::sync::Mutex::lock" => Self::Lock([first, second]),
             "pthread_join" | "thrd_join" => Self::Join,
             "wait" | "waitpid" | "waitid" | "wait3" | "wait4" => Self::Reap,
-            "fexecve" => Self::Exec,
-            // Unlike `starts_with`, this never calls libc.
-            _ if let [b'e', b'x', b'e', b'c', ..] = name.as_bytes() => Self::Exec,
+            _ if name.starts_with("exec") || name == "fexecve" => Self::Exec,
             _ if let Some(event) = event(name, arguments) => Self::Wait(event),
             _ => Self::of_device(call)?,
         })

@@ -4,6 +4,7 @@
 // `checking`. A `direct` stub is like the last, and otherwise lifts the trap for its call.
 
 .hidden {slots}, {intercepted}, {returned}, {library_loaded}, {print_summary}, {no_handlers}
+.hidden {copy}, {fill}, {compare}, {length}
 
 // Weak, like the stubs, so that a program's own definition wins when it links the static library.
     .weak __gmon_start__
@@ -21,6 +22,18 @@ rtsan_label __rtsan_default_summary
 // that passes through our frames. They hold no destructors, so they claim to have no handlers.
 rtsan_label __wrap__Unwind_GetLanguageSpecificData
     rtsan_jump {no_handlers}
+
+// Our own code calls these in place of libc's. See `sys/strings.rs`.
+rtsan_label memcpy
+rtsan_label memmove
+    rtsan_jump {copy}
+rtsan_label memset
+    rtsan_jump {fill}
+rtsan_label memcmp
+rtsan_label bcmp
+    rtsan_jump {compare}
+rtsan_label strlen
+    rtsan_jump {length}
 
 .macro rtsan_stub index, gate, name
     .balign {stub_bytes}

@@ -4,8 +4,8 @@ use std::mem::offset_of;
 
 use super::{api, intercept};
 use crate::detect::table;
-use crate::sys::arch;
 use crate::sys::local::Local;
+use crate::sys::{arch, strings};
 
 /// `$own` defines the entries, and the macros that `common.s` asks for.
 macro_rules! assemble {
@@ -32,6 +32,10 @@ macro_rules! assemble {
             library_loaded = sym api::library_loaded,
             print_summary = sym api::print_summary,
             no_handlers = sym no_handlers,
+            copy = sym strings::copy,
+            fill = sym strings::fill,
+            compare = sym strings::compare,
+            length = sym strings::length,
             $($operands)*
         );
     };
