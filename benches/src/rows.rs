@@ -18,13 +18,13 @@ pub fn all() -> Vec<Row> {
     vec![
         row("paced", "paced", 1.0),
         row("first-context", "first-context", 0.02).rounds(20),
-        row("enter-exit", "enter-exit", 2.5),
+        row("enter-exit", "enter-exit", 2.5).rounds(10),
         row("malloc-free", "malloc-free", 2.5),
         row("lock-unlock", "lock-unlock", 2.5).added(Added::Both),
         row("disabled", "disabled", 2.5),
         row("syscall", "syscall", 0.8),
-        row("repeat", "repeat", 50.0).reports(128),
-        row("repeat-wrapper", "repeat", 50.0).reports(128).wrapped(""),
+        row("repeat", "repeat", 50.0).reports(128).rounds(20),
+        row("repeat-wrapper", "repeat", 50.0).reports(128).wrapped("").rounds(20),
         row("suppressed", "suppressed", 400.0).options("suppressions=one.supp"),
         row("first-stall-wrapper", "first", 200.0).reports(2).wrapped(""),
         row("unique", "unique", 3.0).reports(400),
@@ -164,7 +164,7 @@ fn memory(name: &'static str) -> Row {
 fn ardour(name: &'static str, seconds: &'static str, clock: &'static str) -> Row {
     let side = Side::unchecked(Program::Ardour, seconds);
     let row = row(name, "", 0.97).sides(side, side.wrapped("--quiet --allow-empty --exitcode 0"));
-    Row { clock: Some(clock), ..row.against(Reference::Unchecked).rounds(3) }
+    Row { clock: Some(clock), ..row.against(Reference::Unchecked).rounds(7) }
 }
 
 fn tests(name: &'static str) -> Row {
